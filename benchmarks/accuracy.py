@@ -15,14 +15,15 @@ import numpy as np
 
 import mreps
 from benchmarks.data import ROOT, load_case
-from mreps.appearance.quantiles import QuantileMatch
+from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.base.parallel import running
 from mreps.base.progress import silent
 from mreps.imaging.measures import compare_masks
 from mreps.imaging.sections import three_contours
 from mreps.phantoms.degradations import cone_beam
 from mreps.segmentation.cohort import Organ
-from mreps.segmentation.segment import Options, segment_scan
+from mreps.segmentation.options import Options
+from mreps.segmentation.segment import segment_scan
 from mreps.training.build import build_prior
 from mreps.training.cohort import gather
 from mreps.training.course import plan_course

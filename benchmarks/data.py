@@ -14,13 +14,13 @@ from benchmarks.timing import python
 from mreps.imaging.sections import three_contours
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.images import read_scan, write_volume
-from mreps.io.labels import read_masks
+from mreps.io.images.scans import read_scan, write_volume
+from mreps.io.labels.masks import read_masks
 from mreps.phantoms.ellipsoids import random_ellipsoids
 from mreps.phantoms.pelvis import COARSE, LABELS, SPACING
 from mreps.training.cases import Case
 from mreps.workflows.demo import write_days
-from mreps.workflows.organs import named_organs
+from mreps.workflows.inputs.organs import named_organs
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"

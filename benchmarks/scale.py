@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.data import padded
 from benchmarks.timing import Row, command
-from mreps.io.images import read_scan, write_volume
+from mreps.io.images.scans import read_scan, write_volume
 
 
 def cases(bench):

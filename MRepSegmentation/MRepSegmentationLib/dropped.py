@@ -6,8 +6,8 @@ import vtk
 
 from mreps.base.errors import InputError
 from mreps.io.files import case_name
-from mreps.io.mrep_file import read_mrep
 from mreps.io.organs import style_of
+from mreps.io.stored.mrep_file import read_mrep
 from mreps_slicer.scene import models
 
 _ROLE = "dropped"

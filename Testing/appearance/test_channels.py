@@ -9,7 +9,8 @@ from mreps.imaging.measures import compare_masks
 from mreps.imaging.volume import Scan
 from mreps.phantoms.subtle import second_channel_organ, textured_organ
 from mreps.segmentation.cohort import Organ
-from mreps.segmentation.segment import Options, segment_scan
+from mreps.segmentation.options import Options
+from mreps.segmentation.segment import segment_scan
 from mreps.training.build import build_prior
 from mreps.training.cases import Case
 from mreps.training.cohort import gather

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 from support.results import GRID, Z, slab
 
-from mreps.appearance.lessons import Example
+from mreps.appearance.learned.lessons import Example
 from mreps.appearance.likeness import Likeness
-from mreps.appearance.tissues import Tissues
+from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan, Volume

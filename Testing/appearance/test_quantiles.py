@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from mreps.appearance.lessons import Example
-from mreps.appearance.quantiles import QuantileMatch
-from mreps.appearance.quantiles_density import Density
-from mreps.appearance.quantiles_features import all_features, channel_features
-from mreps.appearance.quantiles_regions import BINS, QUANTILES, Rays, described
-from mreps.appearance.tissues import Correction
+from mreps.appearance.learned.lessons import Example
+from mreps.appearance.quantiles.density import Density
+from mreps.appearance.quantiles.features import all_features, channel_features
+from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.appearance.quantiles.regions import BINS, QUANTILES, Rays, described
+from mreps.appearance.tissues.correction import Correction
 from mreps.appearance.view import Source
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.records import from_tree, to_tree
+from mreps.io.stored.records import from_tree, to_tree
 from mreps.medial.figure import Figure
 
 GRID = Grid.spanning(np.array([-34.0, -28, -24]), np.array([34.0, 28, 24]), 1.0)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mreps.appearance.tissues import Tissues
+from mreps.appearance.tissues.correction import Tissues
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.records import from_tree, to_tree
+from mreps.io.stored.records import from_tree, to_tree
 from mreps.phantoms.degradations import cone_beam, with_contrast, with_implant
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD

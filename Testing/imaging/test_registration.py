@@ -6,9 +6,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from support.align import apart_mm
 
-from mreps.imaging.registration import agreement, choose_probes, register
-from mreps.imaging.registration_images import blurred, thinned, values_at
-from mreps.imaging.registration_search import best_shifts
+from mreps.imaging.registration.images import blurred, thinned, values_at
+from mreps.imaging.registration.probes import agreement, choose_probes, register
+from mreps.imaging.registration.search import best_shifts
 from mreps.imaging.transforms import about, affine, scale_of
 from mreps.imaging.volume import Volume
 

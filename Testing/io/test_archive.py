@@ -11,9 +11,9 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Volume
 from mreps.io import limits
-from mreps.io.archive import read_archive, write_archive
-from mreps.io.records import from_tree, to_tree
-from mreps.io.versions import Format
+from mreps.io.stored.archive import read_archive, write_archive
+from mreps.io.stored.records import from_tree, to_tree
+from mreps.io.stored.versions import Format
 
 FORM = Format("mreps test", 2)
 

@@ -17,14 +17,14 @@ from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
 from mreps.io import limits
-from mreps.io.archive import read_archive, write_archive
-from mreps.io.images import read_scan
-from mreps.io.labels import read_contours, read_masks
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_contours, read_masks
 from mreps.io.markups import read_landmarks
 from mreps.io.meshes import read_surface
-from mreps.io.mrep_file import read_mrep, write_mrep
-from mreps.io.prior_file import PRIOR
-from mreps.io.records import to_tree
+from mreps.io.stored.archive import read_archive, write_archive
+from mreps.io.stored.mrep_file import read_mrep, write_mrep
+from mreps.io.stored.prior_file import PRIOR
+from mreps.io.stored.records import to_tree
 from mreps.io.tables import read_manifest
 
 MASK = clinic.ellipsoid(clinic.grid_round(spacing=(6, 6, 12), reach=24))
@@ -148,7 +148,7 @@ import resource, sys
 import pydicom, SimpleITK
 from mreps.base.errors import InputError
 from mreps.io.describe import describe
-from mreps.io import prior_file
+from mreps.io.stored import prior_file
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**28,) * 2)
 for path in sys.argv[1:]:

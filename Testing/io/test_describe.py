@@ -3,7 +3,7 @@ from support import clinic
 
 from mreps.base.errors import InputError
 from mreps.io.describe import describe
-from mreps.io.results import write_fits
+from mreps.io.stored.results import write_fits
 
 MASK = clinic.ellipsoid()
 

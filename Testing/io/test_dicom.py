@@ -10,8 +10,9 @@ from support import clinic
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.dicom import find_series, survey
-from mreps.io.images import from_sitk, read_scan
+from mreps.io.dicom.survey import find_series, survey
+from mreps.io.images.files import from_sitk
+from mreps.io.images.scans import read_scan
 
 TURN = Rotation.from_euler("xz", [20, 35], degrees=True).as_matrix()
 VALUES = np.random.default_rng(0).integers(-1000, 2000, (12, 10, 6)).astype(np.int16)

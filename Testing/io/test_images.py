@@ -7,7 +7,8 @@ from support import clinic
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.images import from_sitk, read_grid, read_scan, to_sitk, write_displacement, write_volume
+from mreps.io.images.files import from_sitk, to_sitk
+from mreps.io.images.scans import read_grid, read_scan, write_displacement, write_volume
 
 TURN = Rotation.from_euler("xy", [30, 30], degrees=True).as_matrix()
 MATRIX = affine(TURN * [0.5, -0.75, 2.0], [10, -20, 30])

@@ -7,9 +7,10 @@ from support.clinic import Organ
 from mreps.base.errors import InputError
 from mreps.imaging.masks import cut_faces
 from mreps.imaging.volume import Volume
-from mreps.io.images import to_sitk
-from mreps.io.labels import MissingOrgans, is_unreviewed, labels_in, read_contours, read_masks
-from mreps.io.segments import label_values, occupied_box, write_label_map, write_segments
+from mreps.io.images.files import to_sitk
+from mreps.io.labels.choosing import MissingOrgans
+from mreps.io.labels.masks import is_unreviewed, labels_in, read_contours, read_masks
+from mreps.io.labels.segments import label_values, occupied_box, write_label_map, write_segments
 
 GRID = clinic.grid_round()
 BLADDER = clinic.ellipsoid(GRID)

@@ -6,7 +6,7 @@ from support.clinic import Organ
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.io.files import RAS_TO_LPS
-from mreps.io.labels import read_masks
+from mreps.io.labels.masks import read_masks
 from mreps.io.meshes import read_surface, write_surface
 
 SURFACE = clinic.ellipsoid_surface()

@@ -5,8 +5,8 @@ import pytest
 from support import clinic
 
 from mreps.base.errors import InputError
-from mreps.io.mrep_file import mrep_from_text, mrep_to_text, read_mrep, write_mrep
-from mreps.io.records import to_tree
+from mreps.io.stored.mrep_file import mrep_from_text, mrep_to_text, read_mrep, write_mrep
+from mreps.io.stored.records import to_tree
 
 
 @pytest.mark.parametrize("figure", ["slab", "tube"])

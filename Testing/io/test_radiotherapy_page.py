@@ -12,8 +12,8 @@ from support.clinic import Organ
 
 from mreps.cli import main
 from mreps.imaging.sections import outlines
-from mreps.io.labels import read_masks
-from mreps.io.prior_file import read_prior
+from mreps.io.labels.masks import read_masks
+from mreps.io.stored.prior_file import read_prior
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 
 PAGE = Path(__file__).parents[2] / "docs" / "radiotherapy.md"

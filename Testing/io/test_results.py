@@ -10,11 +10,12 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 import mreps
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
-from mreps.io.labels import is_unreviewed, read_masks
-from mreps.io.mrep_file import read_mrep
-from mreps.io.records import to_tree
-from mreps.io.results import (
-    finished_report,
+from mreps.io.labels.masks import is_unreviewed, read_masks
+from mreps.io.labels.segments import write_segments
+from mreps.io.stored.mrep_file import read_mrep
+from mreps.io.stored.records import to_tree
+from mreps.io.stored.result_folders import finished_report
+from mreps.io.stored.results import (
     read_fits,
     read_result,
     result_from_bytes,
@@ -22,7 +23,6 @@ from mreps.io.results import (
     write_fits,
     write_result,
 )
-from mreps.io.segments import write_segments
 from mreps.segmentation.result import Edit
 
 
@@ -102,7 +102,7 @@ def test_a_failed_write_leaves_the_earlier_result(tmp_path, made, monkeypatch):
     def fill_the_disk(*arguments, **options):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("mreps.io.results.write_segments", fill_the_disk)
+    monkeypatch.setattr("mreps.io.stored.results.write_segments", fill_the_disk)
     with pytest.raises(InputError, match="No space left"):
         write_result(tmp_path, *made)
     assert finished_report(tmp_path) == report and names(tmp_path) == before

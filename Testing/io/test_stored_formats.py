@@ -19,10 +19,10 @@ from support.clinic import Organ
 import mreps
 from mreps.imaging.volume import Volume
 from mreps.io.files import case_name
-from mreps.io.labels import read_masks
-from mreps.io.mrep_file import read_mrep
-from mreps.io.prior_file import PRIOR, read_prior, write_prior
-from mreps.io.results import read_result
+from mreps.io.labels.masks import read_masks
+from mreps.io.stored.mrep_file import read_mrep
+from mreps.io.stored.prior_file import PRIOR, read_prior, write_prior
+from mreps.io.stored.results import read_result
 
 GOLDEN = Path(__file__).with_name("golden")
 GRID = clinic.grid_round(spacing=(2, 2, 2), reach=28)

@@ -8,7 +8,8 @@ from support.results import GRID, X, slab, tube
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.images import from_sitk, to_sitk, write_displacement
+from mreps.io.images.files import from_sitk, to_sitk
+from mreps.io.images.scans import write_displacement
 from mreps.medial.coordinates import Coordinates
 from mreps.medial.warp import Warp
 

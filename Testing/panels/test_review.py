@@ -18,7 +18,7 @@ from support.panels import (
 
 import mreps
 from mreps.imaging.surface import Surface
-from mreps.io.labels import read_masks
+from mreps.io.labels.masks import read_masks
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.segmentation.cohort import Organ
 

@@ -34,8 +34,8 @@ from support.panels import (
 
 import mreps
 from mreps.imaging.transforms import affine
-from mreps.io.images import write_volume
-from mreps.io.labels import read_masks
+from mreps.io.images.scans import write_volume
+from mreps.io.labels.masks import read_masks
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.segmentation.cohort import Organ
 from mreps_slicer.jobs.example import new_day

@@ -11,9 +11,10 @@ from mreps.imaging.transforms import affine, apply
 from mreps.medial.legality import is_legal
 from mreps.phantoms.degradations import cone_beam, with_implant
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
+from mreps.segmentation.boundary.trimming import voxel_across
 from mreps.segmentation.neighbours import Neighbour, predicted
-from mreps.segmentation.segment import Options, run_stage, segment_scan
-from mreps.segmentation.trimming import voxel_across
+from mreps.segmentation.options import Options
+from mreps.segmentation.segment import run_stage, segment_scan
 
 FLOORS = {"bladder": 0.95, "prostate": 0.92, "rectum": 0.87}
 

@@ -3,7 +3,7 @@ import pytest
 from support.results import GRID, heights, is_sound, organ_of, slab, tube
 
 from mreps.imaging.sections import cut
-from mreps.segmentation.separation import separated
+from mreps.segmentation.boundary.separation import separated
 
 
 def depth(first, second):

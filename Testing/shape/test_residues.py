@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
-from mreps.io.records import from_tree, to_tree
+from mreps.io.stored.records import from_tree, to_tree
 from mreps.medial.figure import Figure
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues

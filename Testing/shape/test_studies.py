@@ -8,8 +8,8 @@ from mreps.fitting.population import fit_population
 from mreps.imaging.transforms import affine
 from mreps.medial.legality import is_legal
 from mreps.phantoms.ellipsoids import Ellipsoid
+from mreps.shape.groups import two_groups
 from mreps.shape.studies import Study, groups_note, measures
-from mreps.shape.studies_groups import two_groups
 
 
 def stretched(lengths, widths):

@@ -7,7 +7,8 @@ from support.days import day, dice, sources
 
 from mreps.base.errors import InputError
 from mreps.segmentation.cohort import Organ, scan_digest
-from mreps.segmentation.segment import Options, segment_scan
+from mreps.segmentation.options import Options
+from mreps.segmentation.segment import segment_scan
 from mreps.training.build import build_prior
 from mreps.training.cohort import gather
 from mreps.training.update import add_cases, remove_case

@@ -8,7 +8,7 @@ import mreps
 from mreps.base.errors import InputError
 from mreps.imaging.measures import vertex_errors
 from mreps.imaging.transforms import apply
-from mreps.io.results import read_report
+from mreps.io.stored.result_folders import read_report
 from mreps.phantoms.degradations import with_contrast, with_implant
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD

@@ -11,9 +11,9 @@ from mreps.base.errors import InputError
 from mreps.cli import main
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.labels import read_masks
-from mreps.io.results import read_report
-from mreps.io.segments import write_segments
+from mreps.io.labels.masks import read_masks
+from mreps.io.labels.segments import write_segments
+from mreps.io.stored.result_folders import read_report
 
 GRID = clinic.grid_round(spacing=(1.5, 1.5, 1.5))
 MASK = clinic.ellipsoid(GRID)

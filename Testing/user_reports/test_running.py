@@ -9,8 +9,8 @@ from support.clinic import Organ
 import mreps
 from mreps.base.errors import Cancelled, InputError
 from mreps.cli import main
-from mreps.io.images import read_scan
-from mreps.io.labels import read_masks
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_masks
 
 
 def test_paths_with_spaces_and_other_scripts(tmp_path, monkeypatch, phantom_days, phantom_prior_file):

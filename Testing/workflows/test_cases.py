@@ -8,10 +8,10 @@ from mreps.base.executor import SERIAL
 from mreps.base.progress import silent
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch
-from mreps.workflows.cases import CaseInputs, find_cases, find_labelled_cases
-from mreps.workflows.checks import check_headers
-from mreps.workflows.loading import with_series
-from mreps.workflows.organs import among, named_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_cases, find_labelled_cases
+from mreps.workflows.inputs.checks import check_headers
+from mreps.workflows.inputs.loading import with_series
+from mreps.workflows.inputs.organs import among, named_organs
 
 ORGANS = [Organ("bladder"), Organ("prostate")]
 

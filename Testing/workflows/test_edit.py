@@ -7,7 +7,8 @@ from support import clinic
 from support.verbs import run, stamps
 
 import mreps
-from mreps.io.results import read_report, read_result
+from mreps.io.stored.result_folders import read_report
+from mreps.io.stored.results import read_result
 
 ORGANS = ["prostate", "rectum"]
 

@@ -5,8 +5,8 @@ from support import jobs
 from mreps.base.errors import Cancelled
 from mreps.base.executor import SERIAL, outcomes
 from mreps.imaging.volume import Volume
-from mreps.workflows import journal
-from mreps.workflows.fingerprints import fingerprint
+from mreps.workflows.resuming import journal
+from mreps.workflows.resuming.fingerprints import fingerprint
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from support import clinic
 from support.verbs import linked, run, stamps
 
 import mreps
-from mreps.io.images import read_scan
+from mreps.io.images.scans import read_scan
 from mreps.workflows import segment as segmenting
 
 

@@ -6,7 +6,7 @@ from support.verbs import linked, run
 
 import mreps
 from mreps.imaging.transforms import affine
-from mreps.io.images import read_scan
+from mreps.io.images.scans import read_scan
 from mreps.workflows import train as training
 
 pytestmark = pytest.mark.usefixtures("brief_training")

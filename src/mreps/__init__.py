@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mreps.workflows.fit import fit as fit
     from mreps.workflows.forget import forget as forget
     from mreps.workflows.info import info as info
-    from mreps.workflows.loading import load_prior as load_prior
+    from mreps.workflows.inputs.loading import load_prior as load_prior
     from mreps.workflows.segment import segment as segment
     from mreps.workflows.study import study as study
     from mreps.workflows.train import train as train
@@ -31,7 +31,7 @@ _HOMES = {
     },
     **dict.fromkeys(("demo", "evaluate", "compare"), "reports.verbs"),
     **dict.fromkeys(("InputError", "Cancelled"), "base.errors"),
-    "load_prior": "workflows.loading",
+    "load_prior": "workflows.inputs.loading",
 }
 
 

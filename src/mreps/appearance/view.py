@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from mreps.appearance.tissues import Correction
+from mreps.appearance.tissues.correction import Correction
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Grid, Scan, Volume
 

@@ -22,8 +22,6 @@ from mreps.medial.mrep import MRep
 from mreps.shape.mean import aligned, frechet_mean
 from mreps.shape.prior import ShapePrior
 
-__all__ = ["fit_population", "fit_to_prior", "scored", "ties_of"]
-
 PILOTS = 5  # cases that choose the figure and move the reference to the mean
 SETTLED = 0.05  # of the organ's size: a reference whose tips move less has reached the mean
 SHARE = 0.9  # of the variance; the later modes mostly repeat each case's own noise

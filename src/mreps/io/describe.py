@@ -8,17 +8,17 @@ import numpy as np
 
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Grid
-from mreps.io.contour_masks import planes_of, stack_normal
-from mreps.io.dicom import Series, survey
-from mreps.io.dicom_voxels import series_grid
+from mreps.io.dicom.rtstruct import Roi, read_rois
+from mreps.io.dicom.survey import Series, survey
+from mreps.io.dicom.voxels import series_grid
 from mreps.io.files import Kind, Source, existing, kind_of, listed, reading
-from mreps.io.image_files import read_image_file
-from mreps.io.images import extent_of
+from mreps.io.images.files import read_image_file
+from mreps.io.images.scans import extent_of
+from mreps.io.labels.contour_masks import planes_of, stack_normal
+from mreps.io.labels.segments import segments_of
 from mreps.io.markups import read_markups
 from mreps.io.meshes import SPOKES_ENDING, read_surface
-from mreps.io.result_folders import REPORT_FILE, finished_report, read_report
-from mreps.io.rtstruct import Roi, read_rois
-from mreps.io.segments import segments_of
+from mreps.io.stored.result_folders import REPORT_FILE, finished_report, read_report
 from mreps.io.tables import read_manifest
 
 Lines = Iterator[str]
@@ -177,7 +177,7 @@ def _manifest(path: Path) -> Lines:
 
 
 def _mrep(path: Path) -> Lines:
-    from mreps.io.mrep_file import read_mrep
+    from mreps.io.stored.mrep_file import read_mrep
     from mreps.medial.legality import is_legal
 
     model = read_mrep(path)
@@ -188,7 +188,7 @@ def _mrep(path: Path) -> Lines:
 
 
 def _prior(path: Path) -> Lines:
-    from mreps.io.prior_file import read_prior
+    from mreps.io.stored.prior_file import read_prior
 
     prior = read_prior(path)
     frame, samples = prior.frame, prior.cohort.samples

@@ -12,12 +12,12 @@ from mreps.fitting.landmarks import Pins
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.detail import offsets_for, shifts_to
-from mreps.segmentation.finishing import in_world
+from mreps.segmentation.boundary.detail import offsets_for, shifts_to
+from mreps.segmentation.boundary.finishing import in_world
+from mreps.segmentation.doubt.signs import signs_of
 from mreps.segmentation.options import STAGES, Options, Stage
 from mreps.segmentation.prior import OrganPrior
 from mreps.segmentation.result import OrganResult, offset
-from mreps.segmentation.signs import signs_of
 from mreps.segmentation.stages import CLOSE, Search
 
 RELIABLE = (0.67, 1.2)  # held-out errors, in voxels, at which detail is followed fully and not at all

@@ -4,17 +4,17 @@ import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
-from mreps.appearance.learned import LearnedMatch
+from mreps.appearance.learned.match import LearnedMatch
 from mreps.appearance.likeness import Likeness
-from mreps.appearance.quantiles import QuantileMatch
-from mreps.appearance.tissues import Tissues
+from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Scan
+from mreps.segmentation.alignment.frame import Frame
+from mreps.segmentation.boundary.ends import FlatEnds
 from mreps.segmentation.cohort import Cohort
-from mreps.segmentation.doubt import DoubtModel, Trial
-from mreps.segmentation.ends import FlatEnds
-from mreps.segmentation.frame import Frame
+from mreps.segmentation.doubt.model import DoubtModel, Trial
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues
 from mreps.shape.space import Space

@@ -13,17 +13,15 @@ from mreps.base.progress import Progress, part, silent
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Grid, Scan
 from mreps.medial.mrep import MRep
+from mreps.segmentation.boundary.ends import FlatEnds, with_flat_ends
+from mreps.segmentation.boundary.separation import separated
 from mreps.segmentation.checks import check_contours
-from mreps.segmentation.ends import FlatEnds, with_flat_ends
 from mreps.segmentation.neighbours import Neighbour, predicted
+from mreps.segmentation.no_prior.organ import segment_from_contours
 from mreps.segmentation.options import Options, Stage
 from mreps.segmentation.organ import require_seen, run_stages, search_for, stages_until
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult, Result
-from mreps.segmentation.scratch import segment_from_contours
-from mreps.segmentation.separation import separated
-
-__all__ = ["Options", "run_stage", "segment_placed", "segment_scan"]
 
 Contours = Mapping[str, Sequence[Contour]]
 NONE: Mapping[str, Any] = MappingProxyType({})

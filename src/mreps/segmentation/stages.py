@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mreps.appearance.evidence import Evidence, Match
-from mreps.appearance.learned import NARROW, band_mm
+from mreps.appearance.learned.match import NARROW, band_mm
 from mreps.appearance.view import Source, View
 from mreps.base.arrays import dot
 from mreps.fitting.data import on_boundary

@@ -10,9 +10,9 @@ from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
+from mreps.shape.groups import LEAST_CASES, Groups, two_groups
 from mreps.shape.mean import alignments
 from mreps.shape.prior import ShapePrior
-from mreps.shape.studies_groups import LEAST_CASES, Groups, two_groups
 
 MOST_MODES = 20
 SAMPLES = 200

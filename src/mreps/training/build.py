@@ -9,7 +9,7 @@ from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.segmentation.cohort import Cohort
-from mreps.segmentation.doubt import DoubtModel
+from mreps.segmentation.doubt.model import DoubtModel
 from mreps.segmentation.options import USUAL_TOLERANCE_MM
 from mreps.segmentation.prior import Borrowed, OrganPrior, Prior
 from mreps.training.course import plan_course

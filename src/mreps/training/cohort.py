@@ -12,15 +12,16 @@ from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.landmarks import ties_of
 from mreps.fitting.mask import Fit
-from mreps.fitting.population import fit_population, fit_to_prior, scored
+from mreps.fitting.outliers import scored
+from mreps.fitting.population import fit_population, fit_to_prior
 from mreps.fitting.seed import FigureChoice
 from mreps.fitting.target import Target
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import organ_mask
 from mreps.imaging.transforms import affine, scale_of
 from mreps.imaging.volume import Scan, Volume
+from mreps.segmentation.alignment.frame import Frame, Placement, choose_frame
 from mreps.segmentation.cohort import Cohort, Organ, Region, Sample, scan_digest
-from mreps.segmentation.frame import Frame, Placement, choose_frame
 from mreps.shape.prior import ShapePrior
 from mreps.training.cases import Case, CaseSource
 

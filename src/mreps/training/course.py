@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mreps.appearance.learned import LearnedMatch
-from mreps.appearance.lessons import Example
-from mreps.appearance.quantiles import QuantileMatch
-from mreps.appearance.tissues import Tissues
+from mreps.appearance.learned.lessons import Example
+from mreps.appearance.learned.match import LearnedMatch
+from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.imaging.volume import Grid, Scan
 from mreps.medial.mrep import MRep
+from mreps.segmentation.boundary.ends import FlatEnds, flat_ends
 from mreps.segmentation.cohort import Cohort
-from mreps.segmentation.doubt import DoubtModel
-from mreps.segmentation.ends import FlatEnds, flat_ends
+from mreps.segmentation.doubt.model import DoubtModel
 from mreps.segmentation.neighbours import rises
 from mreps.segmentation.prior import Borrowed, OrganPrior, Prior
 from mreps.shape.pooling import pooled

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mreps.appearance.features import CUBE
-from mreps.appearance.lessons import Example, Lessons
+from mreps.appearance.learned.features import CUBE
+from mreps.appearance.learned.lessons import Example, Lessons
 from mreps.appearance.likeness import Likeness
 from mreps.appearance.network import Network
 from mreps.imaging.measures import vertex_errors
-from mreps.segmentation.doubt import Trial
+from mreps.segmentation.doubt.model import Trial
+from mreps.segmentation.doubt.signs import signs_of
 from mreps.segmentation.organ import voxel_stage
 from mreps.segmentation.prior import OrganPrior
 from mreps.segmentation.result import offset
-from mreps.segmentation.signs import signs_of
 from mreps.segmentation.stages import Search, clarity
 from mreps.shape.prior import ShapePrior
 from mreps.shape.space import Space

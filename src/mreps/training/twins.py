@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mreps.appearance.lessons import Example
-from mreps.appearance.tissues import Tissues
+from mreps.appearance.learned.lessons import Example
+from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array, unit
 from mreps.imaging.transforms import about, affine, apply

@@ -8,8 +8,8 @@ from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.imaging.volume import Scan
+from mreps.segmentation.alignment.frame import Placement
 from mreps.segmentation.cohort import Cohort, Sample, scan_digest
-from mreps.segmentation.frame import Placement
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.cases import CaseSource

@@ -11,7 +11,7 @@ from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, silent, tracked
 from mreps.io.files import Note, Source, writing
-from mreps.workflows.cases import CaseInputs
+from mreps.workflows.inputs.cases import CaseInputs
 
 T = TypeVar("T")
 Job = Callable[[CaseInputs, Note, Progress], T]

@@ -10,13 +10,14 @@ from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.imaging.measures import compare_masks
 from mreps.io.files import Note, Source
-from mreps.io.labels import MissingOrgans, read_masks
+from mreps.io.labels.choosing import MissingOrgans
+from mreps.io.labels.masks import read_masks
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.cases import CaseInputs, find_cases, partners
-from mreps.workflows.checks import require_organs, require_tolerance
-from mreps.workflows.listing import Inputs, list_marks
-from mreps.workflows.organs import OrganNames, required_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_cases, partners
+from mreps.workflows.inputs.checks import require_organs, require_tolerance
+from mreps.workflows.inputs.listing import Inputs, list_marks
+from mreps.workflows.inputs.organs import OrganNames, required_organs
 from mreps.workflows.scores import FINAL, OrganScore, Scores, tabulated
 from mreps.workflows.views import worst_views
 

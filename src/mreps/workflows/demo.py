@@ -12,7 +12,7 @@ from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.imaging.measures import Measures, compare_masks
 from mreps.io.files import Source, write_json
-from mreps.io.images import write_volume
+from mreps.io.images.scans import write_volume
 from mreps.phantoms.pelvis import LABELS, SPACING, pelvis_day
 from mreps.phantoms.phantom import Phantom
 from mreps.segmentation.prior import Prior

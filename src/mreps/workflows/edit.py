@@ -12,21 +12,22 @@ from mreps.imaging.marks import Contour
 from mreps.imaging.measures import compare_masks
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source, as_points, reading
-from mreps.io.images import read_scan
-from mreps.io.labels import read_contours, read_masks
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_contours, read_masks
+from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.markups import read_points
-from mreps.io.results import finished_report, read_report, require_formats
-from mreps.io.segments import SEGMENTATION_FILE
+from mreps.io.stored.result_folders import finished_report, read_report
+from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
-from mreps.segmentation.editing import edit_organ, mark_fine, with_tolerance
+from mreps.segmentation.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
 from mreps.workflows.batch import log, output_folder
-from mreps.workflows.cases import CaseInputs
-from mreps.workflows.folders import case_folder, require_unedited
-from mreps.workflows.listing import anchored, is_path
-from mreps.workflows.loading import load_prior, with_series
-from mreps.workflows.organs import known_name
+from mreps.workflows.inputs.cases import CaseInputs
+from mreps.workflows.inputs.listing import anchored, is_path
+from mreps.workflows.inputs.loading import load_prior, with_series
+from mreps.workflows.inputs.organs import known_name
+from mreps.workflows.resuming.folders import case_folder, require_unedited
 from mreps.workflows.saving import chosen_formats, first_series, restored, save
 from mreps.workflows.segmentation import Segmentation
 

@@ -24,13 +24,13 @@ from mreps.segmentation.segment import segment_scan
 from mreps.segmentation.stages import MatchChoice
 from mreps.training.evaluation import leave_one_out
 from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.checks import check_headers, require_choice, require_organs
 from mreps.workflows.gathering import gathered, inputs_key
-from mreps.workflows.journal import journalled
-from mreps.workflows.listing import Inputs
-from mreps.workflows.loading import load_case, load_prior
-from mreps.workflows.organs import OrganNames, among, required_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
+from mreps.workflows.inputs.checks import check_headers, require_choice, require_organs
+from mreps.workflows.inputs.listing import Inputs
+from mreps.workflows.inputs.loading import load_case, load_prior
+from mreps.workflows.inputs.organs import OrganNames, among, required_organs
+from mreps.workflows.resuming.journal import journalled
 from mreps.workflows.scores import FINAL, Doubts, OrganScore, Scores, tabulated
 from mreps.workflows.views import worst_views
 

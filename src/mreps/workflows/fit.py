@@ -17,20 +17,20 @@ from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import organ_mask
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
-from mreps.io.labels import read_masks
-from mreps.io.results import read_fits, write_fits
+from mreps.io.labels.masks import read_masks
+from mreps.io.stored.results import read_fits, write_fits
 from mreps.io.tables import write_csv
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.cases import CaseInputs, find_cases
-from mreps.workflows.checks import require_choice, require_organs
-from mreps.workflows.fingerprints import fingerprint
-from mreps.workflows.folders import case_folder, finished, require_no_segmentation
-from mreps.workflows.journal import journalled
-from mreps.workflows.listing import Inputs
-from mreps.workflows.loading import load_landmarks
-from mreps.workflows.models import warn_of_groups
-from mreps.workflows.organs import OrganNames, required_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_cases
+from mreps.workflows.inputs.checks import require_choice, require_organs
+from mreps.workflows.inputs.listing import Inputs
+from mreps.workflows.inputs.loading import load_landmarks
+from mreps.workflows.inputs.models import warn_of_groups
+from mreps.workflows.inputs.organs import OrganNames, required_organs
+from mreps.workflows.resuming.fingerprints import fingerprint
+from mreps.workflows.resuming.folders import case_folder, finished, require_no_segmentation
+from mreps.workflows.resuming.journal import journalled
 
 _COLUMNS = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier_score", "outlier")
 

@@ -6,12 +6,12 @@ from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.io.files import Source
-from mreps.io.images import read_scan
-from mreps.io.prior_file import write_prior
+from mreps.io.images.scans import read_scan
+from mreps.io.stored.prior_file import write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.update import remove_case
-from mreps.workflows.listing import anchored
-from mreps.workflows.loading import load_prior
+from mreps.workflows.inputs.listing import anchored
+from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.train import prior_target
 
 

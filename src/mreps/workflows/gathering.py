@@ -9,10 +9,10 @@ from mreps.base.progress import Progress
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.training.cohort import gather
 from mreps.workflows.batch import Batch
-from mreps.workflows.cases import CaseInputs
-from mreps.workflows.fingerprints import fingerprint
-from mreps.workflows.loading import case_sources, with_series
-from mreps.workflows.models import warn_of_groups
+from mreps.workflows.inputs.cases import CaseInputs
+from mreps.workflows.inputs.loading import case_sources, with_series
+from mreps.workflows.inputs.models import warn_of_groups
+from mreps.workflows.resuming.fingerprints import fingerprint
 
 
 def gathered(

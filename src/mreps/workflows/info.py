@@ -2,7 +2,7 @@
 
 from mreps.io.describe import describe
 from mreps.io.files import Source
-from mreps.workflows.listing import anchored
+from mreps.workflows.inputs.listing import anchored
 
 
 def info(path: Source) -> str:

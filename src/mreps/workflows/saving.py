@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from mreps.imaging.volume import Grid
-from mreps.io.dicom import Series
+from mreps.io.dicom.survey import Series
 from mreps.io.files import reading
-from mreps.io.records import from_tree
-from mreps.io.results import read_report, read_result, write_result
-from mreps.workflows.cases import CaseInputs
+from mreps.io.stored.records import from_tree
+from mreps.io.stored.result_folders import read_report
+from mreps.io.stored.results import read_result, write_result
+from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.segmentation import Segmentation
 
 

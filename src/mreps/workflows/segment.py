@@ -10,24 +10,24 @@ from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.io.files import Note, Source, safe_name
-from mreps.io.images import read_scan
-from mreps.io.labels import read_contours
-from mreps.io.result_folders import REPORT_FILE
-from mreps.io.results import require_formats
-from mreps.io.segments import label_values
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_contours
+from mreps.io.labels.segments import label_values
+from mreps.io.stored.result_folders import REPORT_FILE
+from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
 from mreps.segmentation.options import Options, Stage
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.segment import segment_scan
 from mreps.segmentation.stages import MatchChoice
 from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.cases import CaseInputs, find_cases
-from mreps.workflows.checks import check_headers, require_organs
-from mreps.workflows.fingerprints import fingerprint
-from mreps.workflows.folders import case_folder, finished, require_unedited
-from mreps.workflows.listing import Inputs, is_manifest
-from mreps.workflows.loading import load_landmarks, load_prior, with_series
-from mreps.workflows.organs import OrganNames, among, known_name, required_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_cases
+from mreps.workflows.inputs.checks import check_headers, require_organs
+from mreps.workflows.inputs.listing import Inputs, is_manifest
+from mreps.workflows.inputs.loading import load_landmarks, load_prior, with_series
+from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
+from mreps.workflows.resuming.fingerprints import fingerprint
+from mreps.workflows.resuming.folders import case_folder, finished, require_unedited
 from mreps.workflows.saving import chosen_formats, first_series, restored, save
 from mreps.workflows.segmentation import Segmentation
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.images import to_sitk
+from mreps.io.images.files import to_sitk
 from mreps.segmentation.result import OrganResult, Result
-from mreps.workflows.organs import known_name
+from mreps.workflows.inputs.organs import known_name
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,16 +10,16 @@ from mreps.base.errors import InputError
 from mreps.base.progress import Progress, silent, tracked
 from mreps.io.files import Source, kind_of, safe_name
 from mreps.io.meshes import write_surface
-from mreps.io.mrep_file import write_mrep
+from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.tables import write_csv
 from mreps.medial.mrep import MRep
 from mreps.segmentation.prior import Prior
 from mreps.shape.studies import Study
 from mreps.workflows.batch import output_folder
-from mreps.workflows.listing import anchored
-from mreps.workflows.loading import load_prior
-from mreps.workflows.models import chosen_names, models_of, mrep_files, warn_of_groups
-from mreps.workflows.organs import OrganNames
+from mreps.workflows.inputs.listing import anchored
+from mreps.workflows.inputs.loading import load_prior
+from mreps.workflows.inputs.models import chosen_names, models_of, mrep_files, warn_of_groups
+from mreps.workflows.inputs.organs import OrganNames
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,18 +9,18 @@ from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
 from mreps.fitting.seed import FigureChoice
 from mreps.io.files import Source, kind_of
-from mreps.io.prior_file import write_prior
+from mreps.io.stored.prior_file import write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.update import add_cases
 from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.cases import find_labelled_cases
-from mreps.workflows.checks import check_headers, require_organs, require_reviewed
 from mreps.workflows.gathering import gathered, inputs_key
-from mreps.workflows.journal import journalled
-from mreps.workflows.listing import Inputs
-from mreps.workflows.loading import case_sources, load_prior
-from mreps.workflows.organs import OrganNames, among, required_organs
+from mreps.workflows.inputs.cases import find_labelled_cases
+from mreps.workflows.inputs.checks import check_headers, require_organs, require_reviewed
+from mreps.workflows.inputs.listing import Inputs
+from mreps.workflows.inputs.loading import case_sources, load_prior
+from mreps.workflows.inputs.organs import OrganNames, among, required_organs
+from mreps.workflows.resuming.journal import journalled
 
 
 def train(

@@ -11,15 +11,15 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Grid
 from mreps.io.files import Source, case_name
-from mreps.io.images import read_scan, write_displacement, write_volume
+from mreps.io.images.scans import read_scan, write_displacement, write_volume
 from mreps.io.markups import read_points
-from mreps.io.results import RESULT_FILE
+from mreps.io.stored.results import RESULT_FILE
 from mreps.io.tables import write_csv
 from mreps.medial.warp import Warp
 from mreps.workflows.batch import output_folder
-from mreps.workflows.listing import anchored
-from mreps.workflows.models import chosen_names, models_of
-from mreps.workflows.organs import OrganNames
+from mreps.workflows.inputs.listing import anchored
+from mreps.workflows.inputs.models import chosen_names, models_of
+from mreps.workflows.inputs.organs import OrganNames
 from mreps.workflows.saving import restored
 from mreps.workflows.segmentation import Segmentation
 

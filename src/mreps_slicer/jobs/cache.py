@@ -9,9 +9,9 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.files import existing
-from mreps.io.images import read_scan
-from mreps.io.prior_file import read_prior
-from mreps.io.results import result_from_bytes, result_to_bytes
+from mreps.io.images.scans import read_scan
+from mreps.io.stored.prior_file import read_prior
+from mreps.io.stored.results import result_from_bytes, result_to_bytes
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
 from mreps_slicer.worker import messages

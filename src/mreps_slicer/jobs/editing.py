@@ -8,9 +8,9 @@ from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
-from mreps.segmentation import editing as engine
+from mreps.segmentation.editing import edit as engine
 from mreps.segmentation.result import Result
-from mreps.workflows.organs import known_name
+from mreps.workflows.inputs.organs import known_name
 from mreps_slicer.jobs.cache import Inputs, result_of
 from mreps_slicer.jobs.outcome import Flag, Outcome, masks_near, outcome_of, same_voxels
 

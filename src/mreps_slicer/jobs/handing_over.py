@@ -8,11 +8,12 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.dicom import Series, find_series
-from mreps.io.images import read_scan
-from mreps.io.results import finished_report, require_formats
-from mreps.io.rtstruct_export import write_rtstruct
-from mreps.io.segments import label_values
+from mreps.io.dicom.rtstruct_export import write_rtstruct
+from mreps.io.dicom.survey import Series, find_series
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.segments import label_values
+from mreps.io.stored.result_folders import finished_report
+from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import scan_digest
 from mreps.workflows import warp as workflow
 from mreps.workflows.saving import chosen_formats, save

@@ -10,7 +10,7 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.organs import style_of
 from mreps.medial.mrep import MRep
-from mreps.segmentation.patches import Patch
+from mreps.segmentation.doubt.patches import Patch
 from mreps.segmentation.result import Result
 from mreps_slicer.jobs.cache import state_of
 

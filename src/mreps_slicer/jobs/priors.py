@@ -8,7 +8,7 @@ from mreps.base.errors import InputError
 from mreps.base.parallel import running
 from mreps.base.progress import Progress
 from mreps.imaging.marks import Landmarks
-from mreps.io.prior_file import write_prior
+from mreps.io.stored.prior_file import write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.cases import Case
 from mreps.training.update import add_cases, remove_case

@@ -8,14 +8,15 @@ from mreps.base.arrays import Array
 from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan, Volume
-from mreps.io.images import read_scan
-from mreps.io.labels import read_contours
-from mreps.io.results import read_result
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_contours
+from mreps.io.stored.results import read_result
 from mreps.segmentation import segment as engine
 from mreps.segmentation.cohort import Organ
+from mreps.segmentation.options import Options
 from mreps.workflows import segment as workflow
-from mreps.workflows.cases import CaseInputs, find_cases
-from mreps.workflows.organs import among
+from mreps.workflows.inputs.cases import CaseInputs, find_cases
+from mreps.workflows.inputs.organs import among
 from mreps_slicer.jobs.cache import Inputs, result_of, scan_at
 from mreps_slicer.jobs.outcome import Outcome, outcome_of
 
@@ -66,7 +67,7 @@ def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings
         },
         landmarks=start.landmarks,
         organs=names if prior else None,
-        options=engine.Options(
+        options=Options(
             cast(Any, settings.match),
             settings.tolerance_mm,
             cast(Any, until),
@@ -80,7 +81,7 @@ def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings
 
 def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: str, match: str) -> Outcome:
     result = result_of(state)
-    options = engine.Options(cast(Any, match), next(iter(result.organs.values())).tolerance_mm)
+    options = Options(cast(Any, match), next(iter(result.organs.values())).tolerance_mm)
     result = engine.run_stage(
         result, inputs.scan, inputs.prior, cast(Any, stage), options=options, progress=progress
     )

@@ -17,11 +17,11 @@ from mreps.fitting.mask import Fit
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
-from mreps.io.archive import read_archive, write_archive
 from mreps.io.files import existing, kind_of, visible_files
-from mreps.io.labels import labels_in
-from mreps.io.prior_file import write_prior
-from mreps.io.versions import Format
+from mreps.io.labels.masks import labels_in
+from mreps.io.stored.archive import read_archive, write_archive
+from mreps.io.stored.prior_file import write_prior
+from mreps.io.stored.versions import Format
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.segmentation.prior import Prior
 from mreps.shape.prior import ShapePrior
@@ -29,11 +29,11 @@ from mreps.shape.studies import groups_note
 from mreps.training import cohort as engine
 from mreps.training.build import build_prior
 from mreps.training.cases import Case, CaseSource
-from mreps.workflows.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.checks import require_organs, require_reviewed
 from mreps.workflows.evaluate import left_out_scores
-from mreps.workflows.loading import case_sources, load_case
-from mreps.workflows.organs import required_organs
+from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
+from mreps.workflows.inputs.checks import require_organs, require_reviewed
+from mreps.workflows.inputs.loading import case_sources, load_case
+from mreps.workflows.inputs.organs import required_organs
 from mreps.workflows.study import study
 from mreps.workflows.train import prior_target
 from mreps_slicer.jobs.cache import prior_at

@@ -8,8 +8,8 @@ from vtkmodules.vtkCommonMath import vtkMatrix4x4
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
+from mreps.io.labels.segments import occupied_box
 from mreps.io.organs import style_of
-from mreps.io.segments import occupied_box
 from mreps_slicer.scene.nodes import Node, add_node, to_lps
 
 _MARGIN = 4  # empty voxels kept round a segment, so that it does not seem to run off its image

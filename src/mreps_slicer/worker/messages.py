@@ -11,7 +11,7 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.io.files import writing
-from mreps.io.records import from_tree, to_tree
+from mreps.io.stored.records import from_tree, to_tree
 
 T = TypeVar("T")
 REQUEST, REPLY = "request", "reply"  # the files' names

@@ -1,0 +1,1 @@
+"""The learned image match: its features, its training examples and its look at a scan."""

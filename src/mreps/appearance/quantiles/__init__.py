@@ -1,0 +1,1 @@
+"""The papers' image match, by regional intensity quantile functions."""

@@ -1,0 +1,1 @@
+"""Bringing a scan's intensities to the training scans' scale."""

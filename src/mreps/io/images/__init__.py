@@ -1,0 +1,1 @@
+"""Scans and other volumes, from any source."""

@@ -1,0 +1,1 @@
+"""Organs' masks and contours, from whatever holds them."""

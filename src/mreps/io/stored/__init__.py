@@ -1,0 +1,1 @@
+"""The project's own formats: priors, m-reps, results and reports."""

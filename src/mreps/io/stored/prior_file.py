@@ -1,0 +1,17 @@
+"""`.mprior`: a trained prior in one file."""
+
+from mreps.io.files import Source
+from mreps.io.stored.archive import read_archive, write_archive
+from mreps.io.stored.versions import Format
+from mreps.segmentation.prior import Prior
+
+PRIOR = Format("mreps prior", 1)
+
+
+def read_prior(source: Source) -> Prior:
+    return read_archive(source, Prior, PRIOR)
+
+
+def write_prior(target: Source, prior: Prior) -> None:
+    """Write the prior; an earlier file of that name survives if this fails."""
+    write_archive(target, prior, PRIOR)

@@ -1,0 +1,48 @@
+"""What `report.json` says of a fit or a segmented organ."""
+
+from typing import Any
+
+from mreps.fitting.mask import Fit
+from mreps.io.stored.records import to_tree
+from mreps.medial.legality import is_legal
+from mreps.segmentation.result import Edit, OrganResult
+
+
+def fit_report(fit: Fit) -> dict[str, Any]:
+    measures = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier", "outlier_score", "notes")
+    shape = {"figure": fit.model.figure, "volume_ml": fit.model.surface.volume_mm3 / 1000}
+    return _rounded(to_tree(shape | {name: getattr(fit, name) for name in measures}))
+
+
+def organ_report(organ: OrganResult) -> dict[str, Any]:
+    surface = organ.surface
+    facts = ("centre", "area_mm2", "doubt", "place", "reason")
+    report = {
+        "figure": organ.model.figure,
+        "volume_ml": surface.volume_mm3 / 1000,
+        "area_mm2": surface.areas.sum(),
+        "legal": is_legal(organ.model),
+        "cut": organ.cut,
+        "start": organ.start,
+        "stages": list(organ.stages),
+        "contours": len(organ.contours),
+        "edits": [_edit(edit) for edit in organ.edits],
+        "tolerance_mm": organ.tolerance_mm,
+        "mean_doubt": surface.areas @ organ.doubt / surface.areas.sum(),
+        "flagged_share": surface.areas @ organ.flagged / surface.areas.sum(),
+        "patches": [{name: getattr(patch, name) for name in facts} for patch in organ.patches],
+        "notes": organ.notes,
+    }
+    return _rounded(to_tree(report))
+
+
+def _edit(edit: Edit) -> dict[str, Any]:
+    return {"kind": edit.kind, "at": [mark.points.mean(axis=0) for mark in edit.marks]}
+
+
+def _rounded(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: _rounded(part) for key, part in tree.items()}
+    if isinstance(tree, list):
+        return [_rounded(part) for part in tree]
+    return round(tree, 4) if isinstance(tree, float) else tree

@@ -1,0 +1,1 @@
+"""Mending a result with points, contours and paint."""

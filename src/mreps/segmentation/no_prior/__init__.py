@@ -1,0 +1,1 @@
+"""Completing an organ from a few contours and the image alone."""

@@ -1,0 +1,85 @@
+"""The quick checks that come before the long work."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from mreps.base.errors import InputError
+from mreps.imaging.volume import Grid
+from mreps.io.dicom.survey import series_of, survey
+from mreps.io.files import kind_of, listed
+from mreps.io.images.scans import read_grid, require_overlap
+from mreps.io.labels.choosing import MissingOrgans
+from mreps.io.labels.masks import is_unreviewed, read_masks
+from mreps.io.organs import Wanted
+from mreps.workflows.batch import Batch
+from mreps.workflows.inputs.cases import CaseInputs
+
+
+def check_headers(batch: Batch[Any], cases: Sequence[CaseInputs]) -> list[CaseInputs]:
+    """Fail each case whose image files do not open or do not overlap; return the others."""
+    for case in cases:
+        try:
+            image, labels = _grid(case.image), _grid(case.labels)
+            if image and labels:
+                require_overlap(labels.corners, image, "The labels")
+            batch.note(case.name, _foreign_structure_sets(case))
+        except InputError as error:
+            batch.fail(case.name, error)
+    return batch.sound(cases)
+
+
+def require_organs(sources: Sequence[Any], organs: Sequence[Wanted], read: Any = read_masks) -> None:
+    """Raise InputError if no source has one of the organs. As a rule only the first source is read."""
+    missing, complaint, last_read = list(organs), None, None
+    for source in sources:
+        try:
+            found = read(source, missing)
+        except InputError as error:
+            if complaint is None or isinstance(error, MissingOrgans):
+                complaint = error
+            continue
+        missing, last_read = [organ for organ in missing if organ.name not in found], source
+        if not missing:
+            return
+    if last_read is not None and not isinstance(complaint, MissingOrgans):
+        require_organs([last_read], missing, read)  # asked for these alone, it says what it does hold
+    if isinstance(complaint, MissingOrgans) and len(sources) > 1:
+        raise InputError(f"No case has the {listed(organ.name for organ in missing)}. {complaint}")
+    raise InputError(str(complaint))
+
+
+def require_reviewed(cases: Sequence[CaseInputs]) -> None:
+    if unreviewed := [case.name for case in cases if is_unreviewed(case.labels)]:
+        raise InputError(
+            f"The labels of {listed(unreviewed, 5)} are results of mreps, and a prior would learn their "
+            "mistakes. Check and mend them, then pass --reviewed."
+        )
+
+
+def require_tolerance(mm: float) -> None:
+    if not 0 < mm < float("inf"):
+        raise InputError(f"A tolerance of {mm:g} mm means nothing. Give a positive distance.")
+
+
+def require_choice(what: str, value: str, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"There is no {what} {value!r}. Choose among: {listed(choices)}.")
+
+
+def _foreign_structure_sets(case: CaseInputs) -> Iterator[str]:
+    """Two single inputs always pair, so say when an RTSTRUCT was drawn on another series."""
+    for path in (case.labels, case.contours):
+        if isinstance(path, Path) and kind_of(path) == "dicom":
+            series = series_of(_first(case.image), case.series)
+            if series and not any(found.refers_to(series) for found in survey(path).structure_sets):
+                yield f"{path.name} was drawn on another series than this one. Check that it belongs here."
+
+
+def _first(source: Any) -> Any:
+    return source[0] if isinstance(source, list) and source else source
+
+
+def _grid(source: Any) -> Grid | None:
+    first = _first(source)
+    return read_grid(first) if isinstance(first, Path) and kind_of(first) == "image" else None

@@ -1,0 +1,45 @@
+"""Reading a case's inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mreps.imaging.marks import Landmarks
+from mreps.io.dicom.survey import series_of
+from mreps.io.files import Source
+from mreps.io.images.scans import read_scan
+from mreps.io.labels.masks import read_masks
+from mreps.io.markups import read_landmarks
+from mreps.io.stored.prior_file import read_prior
+from mreps.segmentation.cohort import Organ
+from mreps.segmentation.prior import Prior
+from mreps.training.cases import Case, CaseSource
+from mreps.workflows.inputs.cases import CaseInputs
+from mreps.workflows.inputs.listing import anchored
+
+
+def load_prior(prior: Prior | Source) -> Prior:
+    """Read a `.mprior` file, so that several calls can share it."""
+    return prior if isinstance(prior, Prior) else read_prior(anchored(prior))
+
+
+def load_landmarks(source: Landmarks | Path | None) -> Landmarks | None:
+    return read_landmarks(source) if isinstance(source, Path) else source
+
+
+def with_series(case: CaseInputs) -> CaseInputs:
+    """Return the case with a list of channels, each DICOM folder or slice among them as its series."""
+    channels = case.image if isinstance(case.image, list) else [case.image]
+    return replace(case, image=[series_of(channel, case.series) or channel for channel in channels])
+
+
+def load_case(case: CaseInputs, organs: Sequence[Organ]) -> Case:
+    notes: list[str] = []
+    scan = read_scan(case.image, series=case.series, note=notes.append)
+    masks = read_masks(case.labels, organs, like=scan.grid, note=notes.append)
+    return Case(scan, masks, load_landmarks(case.landmarks), notes=tuple(notes))
+
+
+def case_sources(cases: Sequence[CaseInputs], organs: Sequence[Organ]) -> list[CaseSource]:
+    return [partial(load_case, case, organs) for case in cases]

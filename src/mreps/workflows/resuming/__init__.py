@@ -1,0 +1,1 @@
+"""Telling finished work from stale or half-written work."""
