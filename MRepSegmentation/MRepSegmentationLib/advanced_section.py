@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mreps_slicer.scene import markups, models, nodes
 from mreps_slicer.scene.nodes import ORGAN, RESULT, ROLE, Node
-from mreps_slicer.widgets.panel import set_items
+from mreps_slicer.widgets.fields import set_items
 
 if TYPE_CHECKING:
     from MRepSegmentationLib.panel import MRepSegmentationPanel

@@ -5,8 +5,8 @@ from typing import Any
 import vtk
 
 from mreps.base.errors import InputError
-from mreps.io.files import case_name
-from mreps.io.organs import style_of
+from mreps.io.names import case_name
+from mreps.io.standards import style_of
 from mreps.io.stored.mrep_file import read_mrep
 from mreps_slicer.scene import models
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import slicer
 
-from mreps.io.files import safe_name
+from mreps.io.names import safe_name
 from mreps_slicer.logic import full_path
 from mreps_slicer.scene.volumes import from_database
-from mreps_slicer.widgets.panel import for_paths
+from mreps_slicer.widgets.fields import for_paths
 
 if TYPE_CHECKING:
     from MRepSegmentationLib.panel import MRepSegmentationPanel

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mreps_slicer.jobs.segmenting import CaseRow
 from mreps_slicer.scene import nodes
-from mreps_slicer.widgets.panel import for_paths
+from mreps_slicer.widgets.fields import for_paths
 from mreps_slicer.widgets.tables import Row, Table
 from MRepSegmentationLib.review import Review
 

@@ -7,7 +7,8 @@ from mreps_slicer.jobs.priors import Summary
 from mreps_slicer.logic import full_path
 from mreps_slicer.scene import models, nodes, views
 from mreps_slicer.scene.nodes import BOUNDARY, RESULT, Node
-from mreps_slicer.widgets.panel import PRIOR_FILES, Panel, for_paths, listed_in
+from mreps_slicer.widgets.fields import PRIOR_FILES, for_paths, listed_in
+from mreps_slicer.widgets.panel import Panel
 from MRepSegmentationLib.advanced_section import AdvancedSection
 from MRepSegmentationLib.choices import Choices
 from MRepSegmentationLib.export_section import ExportSection

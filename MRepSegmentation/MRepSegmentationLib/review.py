@@ -15,7 +15,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 from mreps_slicer.jobs.outcome import Outcome, same_voxels
 from mreps_slicer.scene import markups, models, nodes, segments
 from mreps_slicer.scene.nodes import BOUNDARY, IMAGE, ORGAN, RESULT, Node

@@ -7,10 +7,10 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.imaging.transforms import apply
 from mreps.io.files import RAS_TO_LPS
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 from mreps_slicer.jobs.outcome import Flag
 from mreps_slicer.scene import views
-from mreps_slicer.widgets.panel import set_items
+from mreps_slicer.widgets.fields import set_items
 from mreps_slicer.widgets.strokes import Strokes
 from mreps_slicer.widgets.tables import Row, Table
 from mreps_slicer.worker.tasks import Task

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 import qt
 import slicer
 
-from mreps.io.organs import STANDARDS, match_name, style_of
+from mreps.io.organs import match_name
+from mreps.io.standards import STANDARDS, style_of
 from mreps_slicer.scene import markups, nodes, segments, views
 from mreps_slicer.scene.nodes import IMAGE, ORGAN, Node
-from mreps_slicer.widgets.panel import set_items
+from mreps_slicer.widgets.fields import set_items
 from MRepSegmentationLib.review import Review
 
 if TYPE_CHECKING:

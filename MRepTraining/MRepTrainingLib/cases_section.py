@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mreps_slicer.jobs.example import ORGANS
 from mreps_slicer.jobs.training import Fits, Method
-from mreps_slicer.widgets.panel import for_paths, listed_in
+from mreps_slicer.widgets.fields import for_paths, listed_in
 from mreps_slicer.widgets.tables import Row, Table
 from MRepTrainingLib import scene_cases
 

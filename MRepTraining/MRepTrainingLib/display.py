@@ -4,7 +4,7 @@ import slicer
 
 from mreps.fitting.mask import Fit
 from mreps.imaging.volume import Scan, Volume
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 from mreps.medial.mrep import MRep
 from mreps_slicer.scene import models, nodes, segments, views, volumes
 from mreps_slicer.scene.nodes import Node

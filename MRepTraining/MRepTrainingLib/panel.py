@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from mreps_slicer.widgets.panel import Panel, set_items
+from mreps_slicer.widgets.fields import set_items
+from mreps_slicer.widgets.panel import Panel
 from MRepTrainingLib.cases_section import CasesSection
 from MRepTrainingLib.display import Display
 from MRepTrainingLib.fits_section import FitsSection

@@ -7,7 +7,7 @@ import slicer
 
 from mreps_slicer.jobs.training import Statistics
 from mreps_slicer.logic import full_path
-from mreps_slicer.widgets.panel import PRIOR_FILES, for_paths
+from mreps_slicer.widgets.fields import PRIOR_FILES, for_paths
 
 if TYPE_CHECKING:
     from MRepTrainingLib.panel import MRepTrainingPanel

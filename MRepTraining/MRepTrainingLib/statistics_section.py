@@ -7,7 +7,7 @@ import numpy as np
 
 from mreps.shape.prior import ShapePrior
 from mreps_slicer.widgets.charts import Curve, draw_chart
-from mreps_slicer.widgets.panel import for_paths
+from mreps_slicer.widgets.fields import for_paths
 
 if TYPE_CHECKING:
     from MRepTrainingLib.panel import MRepTrainingPanel

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from support.results import GRID, Z, slab
 
-from mreps.appearance.learned.lessons import Example
+from mreps.appearance.example import Example
 from mreps.appearance.likeness import Likeness
 from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from mreps.appearance.learned.lessons import Example
+from mreps.appearance.example import Example
 from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import all_features, channel_features
 from mreps.appearance.quantiles.match import QuantileMatch

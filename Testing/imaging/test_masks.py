@@ -4,7 +4,8 @@ from scipy import ndimage
 from support.shapes import ball, mask_where
 
 from mreps.base.errors import InputError
-from mreps.imaging.masks import is_cut, organ_mask
+from mreps.imaging.cleaning import organ_mask
+from mreps.imaging.masks import is_cut
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 

@@ -18,7 +18,8 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
 from mreps.io import limits
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import read_contours, read_masks
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 from mreps.io.markups import read_landmarks
 from mreps.io.meshes import read_surface
 from mreps.io.stored.archive import read_archive, write_archive

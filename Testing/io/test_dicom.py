@@ -10,7 +10,8 @@ from support import clinic
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
-from mreps.io.dicom.survey import find_series, survey
+from mreps.io.dicom.choosing import find_series
+from mreps.io.dicom.survey import survey
 from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
 

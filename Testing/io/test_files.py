@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mreps.base.errors import InputError
-from mreps.io.files import atomic, case_name, json_text, kind_of, safe_name, write_text
+from mreps.io.files import atomic, json_text, write_text
+from mreps.io.names import case_name, kind_of, safe_name
 
 awkward = st.sampled_from(
     ["", ".", "..", "../x", "..\\x", "/etc", "C:x", "NUL", "com1.txt", "a.", "前" * 200]

@@ -5,12 +5,14 @@ from support import clinic
 from support.clinic import Organ
 
 from mreps.base.errors import InputError
-from mreps.imaging.masks import cut_faces
+from mreps.imaging.masks import cut_faces, occupied_box
 from mreps.imaging.volume import Volume
 from mreps.io.images.files import to_sitk
 from mreps.io.labels.choosing import MissingOrgans
-from mreps.io.labels.masks import is_unreviewed, labels_in, read_contours, read_masks
-from mreps.io.labels.segments import label_values, occupied_box, write_label_map, write_segments
+from mreps.io.labels.contents import is_unreviewed, labels_in
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
+from mreps.io.labels.segments import label_values, write_label_map, write_segments
 
 GRID = clinic.grid_round()
 BLADDER = clinic.ellipsoid(GRID)

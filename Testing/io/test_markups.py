@@ -7,7 +7,7 @@ from support.clinic import Organ
 
 from mreps.base.errors import InputError
 from mreps.io.labels.choosing import MissingOrgans
-from mreps.io.labels.masks import read_contours
+from mreps.io.labels.contours import read_contours
 from mreps.io.markups import read_landmarks, read_points
 
 POINTS = np.array([[1.5, -2, 3], [4, 5, -6]])

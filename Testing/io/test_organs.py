@@ -2,7 +2,8 @@ import pytest
 from pydicom.sr.codedict import codes
 
 from mreps.base.errors import InputError
-from mreps.io.organs import STANDARDS, match_name, style_of
+from mreps.io.organs import match_name
+from mreps.io.standards import STANDARDS, style_of
 
 
 @pytest.mark.parametrize(

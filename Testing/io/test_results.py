@@ -10,7 +10,8 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 import mreps
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
-from mreps.io.labels.masks import is_unreviewed, read_masks
+from mreps.io.labels.contents import is_unreviewed
+from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import write_segments
 from mreps.io.stored.mrep_file import read_mrep
 from mreps.io.stored.records import to_tree

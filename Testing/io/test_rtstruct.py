@@ -14,8 +14,10 @@ from mreps.imaging.transforms import affine, apply
 from mreps.imaging.volume import Grid
 from mreps.io.files import ignore
 from mreps.io.labels.choosing import MissingOrgans
+from mreps.io.labels.contents import labels_in
 from mreps.io.labels.contour_masks import fill_contours
-from mreps.io.labels.masks import labels_in, read_contours, read_masks
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 
 GRID = Grid((40, 40, 20), affine(np.diag([1, 1, 3]), [-19.7, -19.6, 0]))
 CYLINDER = [clinic.circle(2, -3, z, 10) for z in range(6, 30, 3)]

@@ -13,11 +13,13 @@ from support.clinic import Organ
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import about, affine
+from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct_export import write_rtstruct, write_sections
-from mreps.io.dicom.survey import find_series
 from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import is_unreviewed, read_contours, read_masks
+from mreps.io.labels.contents import is_unreviewed
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 
 SURFACE = clinic.ellipsoid_surface()
 GRID = clinic.grid_round(spacing=(0.9, 1.1, 2.5))

@@ -10,12 +10,14 @@ from support.clinic import Organ
 from mreps.base.errors import InputError
 from mreps.fitting.mask import fit_mask
 from mreps.io.describe import describe
+from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct import read_rois
 from mreps.io.dicom.rtstruct_export import write_rtstruct
-from mreps.io.dicom.survey import find_series
 from mreps.io.images.files import read_image_header
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import labels_in, read_contours, read_masks
+from mreps.io.labels.contents import labels_in
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import write_segments
 from mreps.io.markups import read_markups
 

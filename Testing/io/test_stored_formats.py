@@ -18,8 +18,8 @@ from support.clinic import Organ
 
 import mreps
 from mreps.imaging.volume import Volume
-from mreps.io.files import case_name
 from mreps.io.labels.masks import read_masks
+from mreps.io.names import case_name
 from mreps.io.stored.mrep_file import read_mrep
 from mreps.io.stored.prior_file import PRIOR, read_prior, write_prior
 from mreps.io.stored.results import read_result

@@ -15,11 +15,12 @@ import mreps
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
+from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct_export import write_rtstruct
-from mreps.io.dicom.survey import find_series
 from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import read_contours, read_masks
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 
 GRID = clinic.grid_round()
 TRUE_CENTROID = clinic.centroid(clinic.ellipsoid(clinic.grid_round(spacing=(0.7, 0.7, 0.7))))

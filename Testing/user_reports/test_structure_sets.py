@@ -12,9 +12,10 @@ from support.clinic import Organ
 from mreps.imaging.marks import Contour
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid
+from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct_export import write_rtstruct, write_sections
-from mreps.io.dicom.survey import find_series
-from mreps.io.labels.masks import read_contours, read_masks
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 
 GRID = Grid((70, 40, 12), affine(np.diag([1, 1, 2]), [-19.7, -19.6, 0.7]))
 X, Y, _ = np.moveaxis(clinic.centres(GRID)[:, :, 0], -1, 0)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg, ndimage
 
 from mreps.appearance.evidence import Evidence
+from mreps.appearance.example import Example
 from mreps.appearance.learned.features import binomial
-from mreps.appearance.learned.lessons import Example
 from mreps.appearance.view import View
 from mreps.base.arrays import Array, freeze, norm
 from mreps.base.kernels import matern

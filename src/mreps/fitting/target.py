@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from mreps.imaging.boundary import Boundary
+from mreps.imaging.cleaning import organ_mask
 from mreps.imaging.marks import Landmarks
-from mreps.imaging.masks import cut_faces, organ_mask, padded
+from mreps.imaging.masks import cut_faces, padded
 from mreps.imaging.volume import Volume
 
 MOST_POINTS = 8000

@@ -7,17 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.imaging.volume import Grid
 from mreps.io.dicom.rtstruct import Roi, read_rois
-from mreps.io.dicom.survey import Series, survey
+from mreps.io.dicom.series import Series
+from mreps.io.dicom.survey import survey
 from mreps.io.dicom.voxels import series_grid
-from mreps.io.files import Kind, Source, existing, kind_of, listed, reading
+from mreps.io.files import Source, existing, reading
 from mreps.io.images.files import read_image_file
 from mreps.io.images.scans import extent_of
 from mreps.io.labels.contour_masks import planes_of, stack_normal
 from mreps.io.labels.segments import segments_of
 from mreps.io.markups import read_markups
 from mreps.io.meshes import SPOKES_ENDING, read_surface
+from mreps.io.names import Kind, kind_of
 from mreps.io.stored.result_folders import REPORT_FILE, finished_report, read_report
 from mreps.io.tables import read_manifest
 

@@ -1,13 +1,12 @@
-"""What every reader and writer shares: errors, atomic writing, JSON and file names."""
+"""What every reader and writer shares: errors, atomic writing, text and JSON."""
 
-import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -19,67 +18,12 @@ from mreps.io import limits
 Source = str | os.PathLike[str]
 Note = Callable[[str], None]
 """Told, in a sentence, of anything that a reader had to mend or assume."""
-Kind = Literal["image", "surface", "markups", "mrep", "prior", "table", "dicom", "folder"]
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
-
-_ENDINGS: dict[Kind, tuple[str, ...]] = {  # an ending comes before any shorter one that it ends in
-    "image": (".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd"),
-    "surface": (".vtp", ".stl", ".ply"),
-    "mrep": (".mrep.json",),
-    "markups": (".mrk.json", ".fcsv"),
-    "prior": (".mprior",),
-    "table": (".csv", ".tsv"),
-}
-_UNSAFE = re.compile(
-    r'[\x00-\x1f\x7f/\\:*?"<>|%]|^[. ]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
-)
-_LONGEST_NAME = 120  # bytes; leaves room for endings under the usual 255
-_DICOM_WITHOUT_PREAMBLE = re.compile(rb"[\x02\x08]\x00.\x00(..\x00\x00|[A-Z]{2})", re.DOTALL)
 
 
 def ignore(message: str) -> None:
     """Drop a note."""
-
-
-def listed(names: Iterable[object], most: int = 40) -> str:
-    """Return the names for a message."""
-    texts = [str(name) for name in names]
-    return (", ".join(texts[:most]) or "none") + (f" and {len(texts) - most} more" if texts[most:] else "")
-
-
-def kind_of(source: Source) -> Kind | None:
-    """Return what a path holds, by its name. DICOM files have any name, so their first bytes decide."""
-    path = Path(source)
-    if path.is_dir():
-        return "folder"
-    for kind, endings in _ENDINGS.items():
-        if path.name.lower().endswith(endings):
-            return kind
-    if not path.is_file():
-        return None
-    with reading(path, "file"), path.open("rb") as file:
-        start = file.read(132)
-    return "dicom" if start[128:] == b"DICM" or _DICOM_WITHOUT_PREAMBLE.match(start) else None
-
-
-def case_name(source: Source) -> str:
-    """Return a file's name less its extensions, or a folder's name. Dots within a name are kept."""
-    path = Path(source)
-    if path.is_dir():
-        return Path(os.path.abspath(path)).name  # noqa: PTH100 (resolve would follow a link)
-    known = [ending for endings in _ENDINGS.values() for ending in endings] + [".dcm", ".json"]
-    ending = next((ending for ending in known if path.name.lower().endswith(ending)), "")
-    return path.name[: len(path.name) - len(ending)]
-
-
-def safe_name(text: str) -> str:
-    """Return one path component that any system accepts. Different texts give different names."""
-    name = _UNSAFE.sub(lambda found: f"%{ord(found[0]):02X}", text) or "%"
-    raw = os.fsencode(name)
-    if len(raw) <= _LONGEST_NAME:
-        return name
-    return f"{raw[: _LONGEST_NAME - 20].decode(errors='ignore')}%%{hashlib.sha256(raw).hexdigest()[:16]}"
 
 
 def existing(source: Source) -> Path:

@@ -14,10 +14,11 @@ import numpy as np
 
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.transforms import apply
 from mreps.io import limits
-from mreps.io.files import RAS_TO_LPS, Source, as_points, listed, read_text, reading
+from mreps.io.files import RAS_TO_LPS, Source, as_points, read_text, reading
 
 LANDMARK_TOLERANCE_MM = 2.0
 _POINTS_A_SPAN = 10  # as Slicer draws a curve

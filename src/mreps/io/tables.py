@@ -11,7 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from mreps.base.errors import InputError
-from mreps.io.files import Source, case_name, listed, read_text, reading, write_text
+from mreps.base.words import listed
+from mreps.io.files import Source, read_text, reading, write_text
+from mreps.io.names import case_name
 
 _FORMULA = re.compile(r"'*(\s*[-=+@]|[\t\r])")
 _CHANNEL = re.compile(r"images?([ _:]?\d+|:.+)?")

@@ -12,7 +12,7 @@ from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Scan
 from mreps.segmentation.alignment.frame import Frame
-from mreps.segmentation.boundary.ends import FlatEnds
+from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.doubt.model import DoubtModel, Trial
 from mreps.shape.prior import ShapePrior

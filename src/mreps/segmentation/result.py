@@ -12,8 +12,8 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.trimming import Plane, trimmed
-from mreps.segmentation.doubt.model import Risk
 from mreps.segmentation.doubt.patches import Patch, find_patches
+from mreps.segmentation.doubt.risk import Risk
 
 NESTED = 0.5  # organs that share more of the smaller one than this are meant to overlap
 

@@ -13,7 +13,8 @@ from mreps.base.progress import Progress, part, silent
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Grid, Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.boundary.ends import FlatEnds, with_flat_ends
+from mreps.segmentation.boundary.ends import with_flat_ends
+from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.boundary.separation import separated
 from mreps.segmentation.checks import check_contours
 from mreps.segmentation.neighbours import Neighbour, predicted

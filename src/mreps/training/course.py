@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mreps.appearance.learned.lessons import Example
+from mreps.appearance.example import Example
 from mreps.appearance.learned.match import LearnedMatch
 from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.imaging.volume import Grid, Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.boundary.ends import FlatEnds, flat_ends
+from mreps.segmentation.boundary.flat_ends import FlatEnds, flat_ends
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.doubt.model import DoubtModel
 from mreps.segmentation.neighbours import rises
@@ -21,7 +21,7 @@ from mreps.shape.pooling import pooled
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues
 from mreps.shape.space import Space
-from mreps.training.cohort import landmark_ties
+from mreps.training.refitting import landmark_ties
 from mreps.training.twins import twin_examples
 
 # A view has the scan's voxels, unless that gives the boundary fewer or more voxel faces than these.

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mreps.appearance.example import Example
 from mreps.appearance.learned.features import CUBE
-from mreps.appearance.learned.lessons import Example, Lessons
+from mreps.appearance.learned.lessons import Lessons
 from mreps.appearance.likeness import Likeness
 from mreps.appearance.network import Network
 from mreps.imaging.measures import vertex_errors

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mreps.appearance.learned.lessons import Example
+from mreps.appearance.example import Example
 from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array, unit

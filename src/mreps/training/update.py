@@ -13,7 +13,8 @@ from mreps.segmentation.cohort import Cohort, Sample, scan_digest
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.cases import CaseSource
-from mreps.training.cohort import cropped, fitted_like, rescored
+from mreps.training.cropping import cropped
+from mreps.training.refitting import fitted_like, rescored
 
 
 def add_cases(

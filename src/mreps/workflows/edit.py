@@ -13,7 +13,8 @@ from mreps.imaging.measures import compare_masks
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source, as_points, reading
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import read_contours, read_masks
+from mreps.io.labels.contours import read_contours
+from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.markups import read_points
 from mreps.io.stored.result_folders import finished_report, read_report

@@ -13,8 +13,8 @@ from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
 from mreps.fitting.seed import FigureChoice
+from mreps.imaging.cleaning import organ_mask
 from mreps.imaging.marks import Landmarks
-from mreps.imaging.masks import organ_mask
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
 from mreps.io.labels.masks import read_masks

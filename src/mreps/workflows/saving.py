@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mreps.imaging.volume import Grid
-from mreps.io.dicom.survey import Series
+from mreps.io.dicom.series import Series
 from mreps.io.files import reading
 from mreps.io.stored.records import from_tree
 from mreps.io.stored.result_folders import read_report

@@ -9,10 +9,11 @@ from typing import Any
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
-from mreps.io.files import Note, Source, safe_name
+from mreps.io.files import Note, Source
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import read_contours
+from mreps.io.labels.contours import read_contours
 from mreps.io.labels.segments import label_values
+from mreps.io.names import safe_name
 from mreps.io.stored.result_folders import REPORT_FILE
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest

@@ -8,8 +8,9 @@ import numpy as np
 
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress, silent, tracked
-from mreps.io.files import Source, kind_of, safe_name
+from mreps.io.files import Source
 from mreps.io.meshes import write_surface
+from mreps.io.names import kind_of, safe_name
 from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.tables import write_csv
 from mreps.medial.mrep import MRep

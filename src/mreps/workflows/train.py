@@ -8,7 +8,8 @@ from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
 from mreps.fitting.seed import FigureChoice
-from mreps.io.files import Source, kind_of
+from mreps.io.files import Source
+from mreps.io.names import kind_of
 from mreps.io.stored.prior_file import write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior

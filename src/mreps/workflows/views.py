@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from mreps.base.arrays import Array
+from mreps.imaging.masks import occupied_box
 from mreps.imaging.volume import Volume
-from mreps.io.labels.segments import occupied_box
 
 PLANES = {  # the directions, in LPS, of a picture's rows downwards and of its columns to the right
     "axial": ((0, 1, 0), (1, 0, 0)),

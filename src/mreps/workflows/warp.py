@@ -10,9 +10,10 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Grid
-from mreps.io.files import Source, case_name
+from mreps.io.files import Source
 from mreps.io.images.scans import read_scan, write_displacement, write_volume
 from mreps.io.markups import read_points
+from mreps.io.names import case_name
 from mreps.io.stored.results import RESULT_FILE
 from mreps.io.tables import write_csv
 from mreps.medial.warp import Warp

@@ -8,8 +8,9 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.volume import Grid, Volume
+from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct_export import write_rtstruct
-from mreps.io.dicom.survey import Series, find_series
+from mreps.io.dicom.series import Series
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.segments import label_values
 from mreps.io.stored.result_folders import finished_report

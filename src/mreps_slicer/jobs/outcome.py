@@ -8,7 +8,7 @@ import numpy as np
 from mreps.base.arrays import Array, norm
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 from mreps.medial.mrep import MRep
 from mreps.segmentation.doubt.patches import Patch
 from mreps.segmentation.result import Result

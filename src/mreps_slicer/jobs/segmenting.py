@@ -9,7 +9,7 @@ from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.masks import read_contours
+from mreps.io.labels.contours import read_contours
 from mreps.io.stored.results import read_result
 from mreps.segmentation import segment as engine
 from mreps.segmentation.cohort import Organ

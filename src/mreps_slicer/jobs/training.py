@@ -17,8 +17,9 @@ from mreps.fitting.mask import Fit
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
-from mreps.io.files import existing, kind_of, visible_files
-from mreps.io.labels.masks import labels_in
+from mreps.io.files import existing, visible_files
+from mreps.io.labels.contents import labels_in
+from mreps.io.names import kind_of
 from mreps.io.stored.archive import read_archive, write_archive
 from mreps.io.stored.prior_file import write_prior
 from mreps.io.stored.versions import Format
@@ -26,9 +27,10 @@ from mreps.segmentation.cohort import Cohort, Organ
 from mreps.segmentation.prior import Prior
 from mreps.shape.prior import ShapePrior
 from mreps.shape.studies import groups_note
-from mreps.training import cohort as engine
+from mreps.training import refitting
 from mreps.training.build import build_prior
 from mreps.training.cases import Case, CaseSource
+from mreps.training.cohort import gather
 from mreps.workflows.evaluate import left_out_scores
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
 from mreps.workflows.inputs.checks import require_organs, require_reviewed
@@ -145,7 +147,7 @@ def case_region(progress: Progress, file: str, case: str, organ: str) -> tuple[S
 def refit(progress: Progress, file: str, new_file: str, case: str, organ: str) -> Fits:
     fitted = _fitted(file)
     return _save(
-        new_file, replace(fitted, cohort=engine.refit(fitted.cohort, fitted.names.index(case), organ))
+        new_file, replace(fitted, cohort=refitting.refit(fitted.cohort, fitted.names.index(case), organ))
     )
 
 
@@ -185,7 +187,7 @@ def _fit(
 ) -> Fits:
     choices: dict[str, Any] = {"align": method.align, "modality": method.modality, "figure": method.figure}
     with running(progress=progress, cases=len(sources), preload=[__name__]) as (executor, progress):
-        found = engine.gather(
+        found = gather(
             sources, required_organs(method.organs), **choices, executor=executor, progress=progress
         )
     notes = {names[at]: said for at, said in found.notes.items()}

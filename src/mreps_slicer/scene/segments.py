@@ -6,10 +6,10 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonMath import vtkMatrix4x4
 
 from mreps.base.errors import InputError
+from mreps.imaging.masks import occupied_box
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.labels.segments import occupied_box
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 from mreps_slicer.scene.nodes import Node, add_node, to_lps
 
 _MARGIN = 4  # empty voxels kept round a segment, so that it does not seem to run off its image

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from html import escape
 from typing import Any, Generic, Protocol, TypeVar
 
-import ctk
 import qt
 import slicer
 
@@ -14,7 +13,6 @@ from mreps_slicer.widgets.settings import Settings
 from mreps_slicer.worker.tasks import Task
 
 L = TypeVar("L", bound=Logic)
-PRIOR_FILES = "M-rep prior (*.mprior)"
 BUSY = "Wait for the work in hand, or cancel it."
 _CONTROLS = {  # the engine's remedies name the command line's options
     "--other-patient": '"Allow another patient\'s prior" under Advanced',
@@ -190,30 +188,3 @@ class Panel(Generic[L]):
         if then is not None and task.error is None:
             then(task.value)
             self.refresh()
-
-
-def for_paths(edit: Any, *, files: str = "", saving: bool = False) -> None:
-    """Make a ctkPathLineEdit browse for folders, or for such files."""
-    kind = ctk.ctkPathLineEdit.Files if files else ctk.ctkPathLineEdit.Dirs
-    edit.filters = kind | ctk.ctkPathLineEdit.Writable if saving else kind
-    edit.nameFilters = [files] if files else []
-    edit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
-    edit.showHistoryButton = False
-
-
-def set_items(combo: Any, items: list[str]) -> bool:
-    """Give a QComboBox these items, silently, and keep its choice if it can; return whether they are new."""
-    new = [combo.itemText(index) for index in range(combo.count)] != items
-    if new:
-        chosen, blocked = combo.currentText, combo.blockSignals(True)
-        combo.clear()
-        combo.addItems(items)
-        if chosen in items:
-            combo.setCurrentIndex(items.index(chosen))
-        combo.blockSignals(blocked)
-    return new
-
-
-def listed_in(edit: Any) -> list[str]:
-    """Return what a QLineEdit lists between commas."""
-    return [name.strip() for name in edit.text.split(",") if name.strip()]

@@ -6,28 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mreps.appearance.example import Example
 from mreps.appearance.learned.alterations import altered
 from mreps.appearance.learned.features import PLACE_FEATURES, SHARP_FEATURES, Locator, neighbours, patches
 from mreps.appearance.learned.match import band_mm
-from mreps.appearance.view import Source, resampled
+from mreps.appearance.view import resampled
 from mreps.base.arrays import Array, unit
 from mreps.imaging.transforms import about
-from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
 
 VOXELS = 3000  # taken from each copy
 BATCH = 512
 JITTER, MIXING = 0.2, 0.4
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """One labelled organ in the prior's frame."""
-
-    source: Source
-    mask: Volume
-    model: MRep
-    mean: MRep | None = None  # what its atoms correspond to, if that is not the prior's mean
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from scipy import special
 from scipy.spatial.distance import cdist
 
 from mreps.appearance.evidence import Evidence
-from mreps.appearance.learned.lessons import Example
+from mreps.appearance.example import Example
 from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import BONE_REACH, Feature, all_features, channel_features
 from mreps.appearance.quantiles.regions import STEP, Rays, described

@@ -12,7 +12,7 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.io import limits
-from mreps.io.dicom.survey import numbers, reading_dicom
+from mreps.io.dicom.headers import numbers, reading_dicom
 from mreps.io.files import Source, as_points, existing
 
 CONTOUR_DATA = 0x30060050

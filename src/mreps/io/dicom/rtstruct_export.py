@@ -13,11 +13,12 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.imaging.sections import cut
 from mreps.imaging.surface import Surface
+from mreps.io.dicom.headers import read_header, reading_dicom
 from mreps.io.dicom.rtstruct import CONTOUR_DATA
-from mreps.io.dicom.survey import Series, Slice, read_header, reading_dicom
+from mreps.io.dicom.series import Series, Slice
 from mreps.io.files import Source, atomic
 from mreps.io.labels.segments import UNREVIEWED
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 
 Sections = Sequence[tuple[Slice, Contour]]
 

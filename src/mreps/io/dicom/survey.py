@@ -1,86 +1,23 @@
 """Find the image series and structure sets among a clinic's files, from their headers alone."""
 
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mreps.base.arrays import Array, unit
+from mreps.base.arrays import unit
 from mreps.base.errors import InputError
-from mreps.imaging.volume import Modality
-from mreps.io.files import Source, existing, kind_of, listed, reading
+from mreps.io.dicom.headers import numbers, read_header, reading_dicom
+from mreps.io.dicom.series import Series, Slice, StructureSet
+from mreps.io.files import Source, existing
+from mreps.io.names import kind_of
 
-_MODALITIES: dict[str, Modality] = {"CT": "ct", "MR": "mr"}
 _NOT_SCANS = ("RTDOSE", "RTIMAGE", "SEG")
-_PIXELS, _ROI_CONTOURS = 0x7FE00008, 0x30060039
 _SAME_GEOMETRY = 1e-3
-
-
-@dataclass(frozen=True, eq=False)
-class Slice:
-    path: Path
-    frame: int | None  # its place in a multi-frame file, from 0
-    class_uid: str
-    instance_uid: str
-    position: Array  # the centre of its first pixel
-    slope: float
-    intercept: float
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """Parallel slices of one size, in order along their normal."""
-
-    uid: str
-    number: str
-    description: str
-    modality: str
-    frame_uid: str
-    size: tuple[int, int]  # columns, rows
-    steps: Array  # (2, 3): from one column to the next, and from one row to the next
-    slices: tuple[Slice, ...]
-
-    @property
-    def normal(self) -> Array:
-        return unit(np.cross(*self.steps))
-
-    @property
-    def positions(self) -> Array:
-        return np.array([part.position for part in self.slices])
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        return tuple(dict.fromkeys(part.path for part in self.slices))
-
-    @property
-    def folder(self) -> Path:
-        return self.slices[0].path.parent
-
-    @property
-    def scan_modality(self) -> Modality | None:
-        return _MODALITIES.get(self.modality)
-
-    def __str__(self) -> str:
-        described = f' "{self.description}"' if self.description else ""
-        return f"{self.number or self.uid}{described} ({self.modality}, {len(self.slices)} slices)"
-
-
-@dataclass(frozen=True)
-class StructureSet:
-    path: Path
-    label: str
-    series_uids: tuple[str, ...]
-    frame_uids: tuple[str, ...]
-
-    def refers_to(self, series: Series) -> bool:
-        """Go by the series that it names, or by its frame of reference if it names none."""
-        return series.uid in self.series_uids if self.series_uids else series.frame_uid in self.frame_uids
 
 
 @dataclass(frozen=True)
@@ -88,33 +25,6 @@ class Contents:
     series: tuple[Series, ...]
     structure_sets: tuple[StructureSet, ...]
     damaged: tuple[Path, ...]
-
-
-@contextmanager
-def reading_dicom(source: object) -> Iterator[None]:
-    """As `reading`, and without pydicom's warnings, which quote values such as patients' names."""
-    with reading(source, "DICOM file", private=True), warnings.catch_warnings(action="ignore"):
-        yield
-
-
-def read_header(path: Path) -> Any:
-    """Return the data set up to its pixels or contours."""
-    from pydicom.filereader import read_partial
-
-    with path.open("rb") as file:
-        return read_partial(
-            file, lambda tag, *_: int(tag) >= _PIXELS or int(tag) == _ROI_CONTOURS, force=True
-        )
-
-
-def numbers(dataset: Any, tag: int) -> Array:
-    """Return a decimal string's values, many times faster than pydicom converts them."""
-    element = dataset.get_item(tag)
-    value = None if element is None else element.value
-    if isinstance(value, bytes):
-        text = value.strip(b" \0")
-        value = text.split(b"\\") if text else None
-    return np.array([] if value is None else value, dtype=float).reshape(-1)
 
 
 def survey(source: Source | Iterable[Source], *, recursive: bool = True) -> Contents:
@@ -133,54 +43,6 @@ def survey(source: Source | Iterable[Source], *, recursive: bool = True) -> Cont
         except InputError:
             damaged.append(path)
     return Contents(_stacked(parts), tuple(structure_sets), tuple(damaged))
-
-
-def find_series(source: Source | Iterable[Source] | Series, choice: str | None = None) -> Series:
-    """Return the one series of a folder or list, or the one that a slice belongs to.
-
-    Among several, `choice` is a series' number, description or UID.
-    """
-    if isinstance(source, Series):
-        return source
-    path = existing(source) if isinstance(source, str | os.PathLike) else None
-    if path and path.is_file():
-        return _series_beside(path)
-    contents, name = survey(source), path or "The list of files"
-    found = contents.series
-    if not found:
-        damaged = f" ({len(contents.damaged)} files are damaged)" if contents.damaged else ""
-        raise InputError(f"{name} holds no DICOM image series{damaged}. Give the folder with the slices.")
-    if choice is not None:
-        wanted = str(choice).casefold()
-        found = tuple(s for s in found if wanted in (s.number, s.uid, s.description.casefold()))
-    if len(found) == 1:
-        return found[0]
-    if not found:
-        raise InputError(f"{name} has no series {choice!r}. Choose one of: {listed(contents.series)}.")
-    if len({series.number for series in found}) == len(found):
-        raise InputError(
-            f"{name} holds {len(found)} series: {listed(found)}. Choose one with --series NUMBER."
-        )
-    examples = listed(f"{series} as in {series.files[0]}" for series in found)
-    raise InputError(f"{name} holds {len(found)} series: {examples}. Give one slice of the one you want.")
-
-
-def series_of(source: Any, choice: str | None = None) -> Series | None:
-    """As `find_series`, but None for a source that is neither a folder nor DICOM."""
-    is_path = isinstance(source, str | os.PathLike)
-    if isinstance(source, Series) or (is_path and kind_of(source) in ("dicom", "folder")):
-        return find_series(source, choice)
-    return None
-
-
-def _series_beside(path: Path) -> Series:
-    contents = survey(path.parent, recursive=False)
-    for series in contents.series:
-        if path in series.files:
-            return series
-    if path in contents.damaged:
-        raise InputError(f"{path} is a damaged or cut-off DICOM file. Copy or export it again.")
-    raise InputError(f"{path} is not a slice of a DICOM image series. Give the folder with the slices.")
 
 
 def _files(source: Source | Iterable[Source], recursive: bool) -> list[Path]:

@@ -8,11 +8,13 @@ import numpy as np
 
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
-from mreps.io.dicom.survey import Series, reading_dicom
-from mreps.io.files import Note, listed
+from mreps.io.dicom.headers import reading_dicom
+from mreps.io.dicom.series import Series
+from mreps.io.files import Note
 
 _SAME_PLANE_MM = 0.01
 _ON_GRID_MM = 0.11  # positions are often rounded to a tenth of a millimetre

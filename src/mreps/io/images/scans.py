@@ -10,9 +10,10 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.dicom.survey import Series, series_of
+from mreps.io.dicom.choosing import series_of
+from mreps.io.dicom.series import Series
 from mreps.io.dicom.voxels import read_series
-from mreps.io.files import Note, Source, existing, ignore, kind_of
+from mreps.io.files import Note, Source, existing, ignore
 from mreps.io.images.files import (
     read_image_file,
     read_image_header,
@@ -22,6 +23,7 @@ from mreps.io.images.files import (
     write_sitk,
 )
 from mreps.io.images.squaring import squared
+from mreps.io.names import kind_of
 
 
 def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) -> Scan:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from mreps.base.errors import InputError
-from mreps.io.files import Note, listed
-from mreps.io.organs import Wanted, contradicts, identify, match_organ
+from mreps.base.words import listed
+from mreps.io.files import Note
+from mreps.io.organs import Wanted, contradicts, match_organ
+from mreps.io.standards import identify
 
 _WHITE = 255  # the value of a mask saved as a picture
 _UNNAMED = re.compile(r"Segment_\d+")

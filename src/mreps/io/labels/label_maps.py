@@ -6,13 +6,14 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
-from mreps.imaging.masks import cut_faces, padded
+from mreps.base.words import listed
+from mreps.imaging.masks import cut_faces, occupied_box, padded
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.files import Note, listed
+from mreps.io.files import Note
 from mreps.io.images.files import ImageFile
 from mreps.io.images.squaring import squared
 from mreps.io.labels.choosing import by_name_or_value, by_value
-from mreps.io.labels.segments import occupied_box, segments_of
+from mreps.io.labels.segments import segments_of
 from mreps.io.organs import Wanted
 
 _NEAR_INTEGER = 0.01

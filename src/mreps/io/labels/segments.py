@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.imaging.masks import occupied_box
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.files import RAS_TO_LPS, Source, reading
 from mreps.io.images.files import ImageFile, to_sitk, vectors_to_sitk, write_sitk
-from mreps.io.organs import style_of
+from mreps.io.standards import style_of
 
 SEGMENTATION_FILE = "segmentation.seg.nrrd"
 UNREVIEWED = "Made by mreps and not reviewed"
@@ -115,12 +116,3 @@ def _geometry(grid: Grid) -> str:
     """Return a grid as Slicer's Segment Editor remembers it: the matrix to RAS, then the index ranges."""
     ranges = [end for size in grid.shape for end in (0, size - 1)]
     return "".join(f"{value:.15g};" for value in [*(RAS_TO_LPS @ grid.matrix).flat, *ranges])
-
-
-def occupied_box(array: Array) -> tuple[slice, ...]:
-    """Return the index ranges outside which every voxel is 0."""
-    box = [slice(None)] * 3
-    for axis in (2, 1, 0):
-        used = np.flatnonzero(array[tuple(box)].any(axis=tuple({0, 1, 2} - {axis})))
-        box[axis] = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 0)
-    return tuple(box)

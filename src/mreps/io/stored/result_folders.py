@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.files import Source, kind_of, read_json, reading, write_json, writing
+from mreps.io.files import Source, read_json, reading, write_json, writing
+from mreps.io.names import kind_of
 from mreps.io.stored.versions import Format
 
 REPORT_FILE = "report.json"

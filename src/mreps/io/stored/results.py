@@ -8,14 +8,16 @@ from typing import Any
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.fitting.mask import Fit
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
 from mreps.io.dicom.rtstruct_export import write_rtstruct
-from mreps.io.dicom.survey import Series
-from mreps.io.files import Source, existing, listed, safe_name
+from mreps.io.dicom.series import Series
+from mreps.io.files import Source, existing
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values, write_label_map, write_segments
 from mreps.io.meshes import SPOKES_ENDING, write_lines, write_surface
+from mreps.io.names import safe_name
 from mreps.io.stored.archive import pack, read_archive, write_archive
 from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.stored.records import to_tree

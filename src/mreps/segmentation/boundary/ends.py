@@ -1,7 +1,7 @@
-"""Ends that a contouring protocol cuts flat across z, as for the rectum (Pizer et al., 4.2)."""
+"""Cutting a result flat across z, as contouring protocols do for the rectum (Pizer et al., 4.2)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,34 +13,13 @@ from mreps.imaging.marks import Contour
 from mreps.imaging.sections import cut
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
+from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.boundary.reshaping import joined, refitted, settled
 from mreps.segmentation.boundary.trimming import Plane, flat_ends_among, voxel_across
 from mreps.segmentation.result import OrganResult, offset
 
 Z = np.array([0.0, 0.0, 1.0])
-FLAT = 0.7  # the last slice's area over that of the ones before it; a rounded end stays under 0.4
-LEAST_SLICES = 8
 ROUNDING = 0.6  # radii: how far back from its tip an m-rep rounds off a flat end, and how high a dome is
-
-
-@dataclass(frozen=True)
-class FlatEnds:
-    inferior: bool = False
-    superior: bool = False
-
-
-def flat_ends(masks: Sequence[Volume]) -> FlatEnds:
-    """Tell which ends are flat in most of an organ's masks. Where an image cuts it, a mask has no say."""
-    votes: tuple[list[bool], ...] = ([], [])
-    for mask in masks:
-        rises = mask.matrix[2, :3] / mask.grid.spacing
-        axis = int(np.abs(rises).argmax())
-        areas = mask.array.sum(axis=tuple({0, 1, 2} - {axis}))[:: int(np.sign(rises[axis]))]
-        for vote, inward in zip(votes, (areas, areas[::-1]), strict=True):
-            if not inward[0]:
-                last = np.trim_zeros(inward)
-                vote.append(len(last) >= LEAST_SLICES and last[0] >= FLAT * last[1:4].max())
-    return FlatEnds(*(bool(2 * sum(vote) > len(vote)) for vote in votes))
 
 
 def with_flat_ends(

@@ -9,7 +9,7 @@ from mreps.imaging.transforms import scale_of
 from mreps.imaging.volume import Grid
 from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.reshaping import with_boundary
-from mreps.segmentation.doubt.model import OFF_IMAGE, Risk
+from mreps.segmentation.doubt.risk import OFF_IMAGE, Risk
 from mreps.segmentation.result import OrganResult
 
 

@@ -3,8 +3,6 @@
 from dataclasses import fields, replace
 
 import numpy as np
-from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
 
 from mreps.appearance.evidence import Evidence
 from mreps.base.arrays import Array, dot, norm
@@ -21,7 +19,6 @@ from mreps.segmentation.boundary.detail import offsets_for, shifts_to, uncrossed
 from mreps.segmentation.boundary.trimming import clear_planes, faces_cutting, flat_ends_among, offset_limit
 from mreps.segmentation.result import OrganResult, offset
 
-TURN = 0.5  # a pull fades with the turn of the normal too, and is gone on the opposite wall
 SLIDING = 0.02  # the cost of a miss along the boundary, against one across it
 STIFFNESS = 0.01
 RELAXING = (1, 0.3, 0.1, 0.03, 0.01, 0.01)  # the stiffness of each step of a refit
@@ -29,28 +26,6 @@ VOUCHED_MM = 0.05  # the likely error where the user has vouched for the boundar
 LINEAR = 0.15  # of the organ's size: one step is enough for a smaller shift
 UNTRIMMED = "The boundary could not be cut flat, at its ends or the image's edge, without crossing itself."
 FIRM = 0.03  # the share of the boundary that a pinned vertex weighs as
-
-
-def influence(surface: Surface, sources: Array, reach_mm: Array | float, turn: float = TURN) -> Array:
-    """Return (vertices, sources): weights that fall smoothly from 1 at each source vertex to exactly 0."""
-    squares = cdist(surface.vertices, surface.vertices[sources], "sqeuclidean") / np.square(reach_mm)
-    squares += 2 * turn**2 * (1 - surface.normals @ surface.normals[sources].T)
-    left = np.maximum(1 - squares, 0)
-    return left**4
-
-
-def distances_to(surface: Surface, vertices: Array) -> Array:
-    """Return how far each vertex lies from the nearest of some of them."""
-    return cKDTree(surface.vertices[vertices]).query(surface.vertices)[0]
-
-
-def spread(weights: Array, sources: Array, pulls: Array) -> Array:
-    """Return the smooth shifts, (vertices, 3), that about meet the pulls at the sources of `influence`."""
-    among = weights[sources]
-    crowd, amounts = among.sum(axis=1, keepdims=True), np.zeros_like(pulls)
-    for _ in range(4):
-        amounts += (pulls - among @ amounts) / crowd
-    return weights @ amounts
 
 
 def reshaped(organ: OrganResult, shifts: Array, grid: Grid, pinned: Array) -> OrganResult:

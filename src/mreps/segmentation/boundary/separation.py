@@ -9,7 +9,8 @@ from mreps.base.arrays import Array, dot, norm
 from mreps.fitting.drawing import points_along
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
-from mreps.segmentation.boundary.reshaping import distances_to, influence, reshaped, spread
+from mreps.segmentation.boundary.influence import distances_to, influence, spread
+from mreps.segmentation.boundary.reshaping import reshaped
 from mreps.segmentation.boundary.trimming import voxel_across
 from mreps.segmentation.result import NESTED, OrganResult
 

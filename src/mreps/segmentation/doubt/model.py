@@ -1,63 +1,21 @@
-"""The probability that the boundary is off by more than a tolerance, from signs that it may be."""
+"""Weighing the signs that a boundary may be wrong, as calibrated on held-out cases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from mreps.base.arrays import Array, freeze
-from mreps.fitting.drawing import Drawing
-from mreps.imaging.surface import Surface
+from mreps.base.arrays import Array
 from mreps.medial.mesh import Mesh
+from mreps.segmentation.doubt.risk import OFF_IMAGE, UNLIKE, Risk
 
-REASONS = (
-    "the image shows no clear edge here",
-    "the image suggests a boundary that the shape could not follow",
-    "the boundary turns sharply here, where it is often wrong",
-    "the shape varies here more than the image can settle",
-    "the grey values here are unlike those in training",
-    "held-out training cases were often wrong here",
-    "the organ runs off the image here",
-)
-UNLIKE, OFF_IMAGE = 4, 6
 USUAL_WEIGHTS = np.array([0.45, 0.6, 0.17, 0.1, 0.05, 0.25, -0.75])  # a reason each, but the last: a constant
 USUAL_SHARPNESS = 4.0
 FIRMNESS = np.array([8, 8, 8, 8, 8, 8, 0.016])  # how firmly calibration holds to the usual weights
 STRANGE = 3.0  # times the highest ordinary outlier score
-FLAG_FROM = (0.03, 0.35)  # the least and the most doubt that it takes
 NOTABLE = 0.92  # the quantile of the trials' expected errors from which one stands out
 MURKY = 0.6  # of the usual clarity
-
-
-@dataclass(frozen=True, eq=False)
-class Risk:
-    """A log-logistic distribution of the error at each vertex."""
-
-    median_mm: Array
-    sharpness: float
-    reasons: Array  # for each vertex, an index into REASONS
-    notable_mm: float | None = None  # a median error that stands out among the prior's own trials
-
-    def __post_init__(self) -> None:
-        freeze(self, "median_mm", dtype=float)
-        freeze(self, "reasons", dtype=np.uint8)
-
-    def beyond(self, tolerance_mm: float) -> Array:
-        return special.expit(self.sharpness * np.log(self.median_mm / tolerance_mm))
-
-    def flag_from(self, tolerance_mm: float) -> float:
-        """Return the doubt from which a vertex is flagged. It is set by training, never by this result."""
-        if self.notable_mm is None:
-            return FLAG_FROM[1]
-        return float(
-            np.clip(special.expit(self.sharpness * np.log(self.notable_mm / tolerance_mm)), *FLAG_FROM)
-        )
-
-    def given(self, drawing: Drawing, surface: Surface, reach_mm: float) -> "Risk":
-        """Return the risk once the boundary is known to pass through a drawing."""
-        apart = drawing.tree.query(surface.vertices)[0]
-        return replace(self, median_mm=self.median_mm * (0.9 - 0.5 * np.exp(-0.5 * (apart / reach_mm) ** 2)))
 
 
 @dataclass(frozen=True, eq=False)

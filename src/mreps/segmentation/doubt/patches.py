@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from mreps.base.arrays import Array, norm
 from mreps.imaging.surface import Surface
 from mreps.medial.mesh import Mesh
-from mreps.segmentation.doubt.model import REASONS, Risk
+from mreps.segmentation.doubt.risk import REASONS, Risk
 
 PEAK = 1.5  # a patch must somewhere reach this many times the doubt that flags a vertex
 LEAST_PEAK = 0.05

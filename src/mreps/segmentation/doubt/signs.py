@@ -1,4 +1,4 @@
-"""Signs, at each vertex of a result, that its boundary may be wrong there. `doubt` weighs them."""
+"""Signs, at each vertex of a result, that its boundary may be wrong there. `model` weighs them."""
 
 import numpy as np
 from scipy import special

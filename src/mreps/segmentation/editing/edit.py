@@ -14,7 +14,8 @@ from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.ends import ends_at_marks, ends_at_paint
-from mreps.segmentation.boundary.reshaping import influence, settled
+from mreps.segmentation.boundary.influence import influence
+from mreps.segmentation.boundary.reshaping import settled
 from mreps.segmentation.boundary.separation import overlap_mm, separated
 from mreps.segmentation.checks import check_contours
 from mreps.segmentation.doubt.patches import Patch

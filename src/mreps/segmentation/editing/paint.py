@@ -10,7 +10,7 @@ from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.fitting.mask import fit_mask
 from mreps.imaging.boundary import Boundary
-from mreps.imaging.masks import organ_mask
+from mreps.imaging.cleaning import organ_mask
 from mreps.imaging.volume import Grid, Volume
 from mreps.segmentation.boundary.reshaping import joined, refitted
 from mreps.segmentation.editing.marks import place_of

@@ -13,7 +13,8 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
 from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.detail import shifts_to
-from mreps.segmentation.boundary.reshaping import TURN, distances_to, influence, reshaped, spread
+from mreps.segmentation.boundary.influence import TURN, distances_to, influence, spread
+from mreps.segmentation.boundary.reshaping import reshaped
 from mreps.segmentation.boundary.trimming import voxel_across
 from mreps.segmentation.editing.tips import overlong_tip
 from mreps.segmentation.result import OrganResult, offset

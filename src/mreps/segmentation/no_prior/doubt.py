@@ -7,7 +7,7 @@ from mreps.fitting.drawing import Drawing
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.surface import Surface
 from mreps.medial.mesh import Mesh
-from mreps.segmentation.doubt.model import Risk
+from mreps.segmentation.doubt.risk import Risk
 from mreps.segmentation.no_prior.field import Field
 from mreps.segmentation.no_prior.look import Look
 

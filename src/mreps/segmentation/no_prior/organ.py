@@ -14,7 +14,7 @@ from mreps.imaging.marks import Contour
 from mreps.imaging.volume import Grid, Scan
 from mreps.segmentation.boundary.detail import offsets_for
 from mreps.segmentation.boundary.finishing import in_world
-from mreps.segmentation.doubt.model import Risk
+from mreps.segmentation.doubt.risk import Risk
 from mreps.segmentation.no_prior.doubt import risk_of, signs_of
 from mreps.segmentation.no_prior.field import Field, grid_for
 from mreps.segmentation.no_prior.fit import fitted, solid

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.files import listed
+from mreps.base.words import listed
 from mreps.io.organs import Wanted
 from mreps.io.tables import read_manifest
 from mreps.workflows.inputs.listing import (

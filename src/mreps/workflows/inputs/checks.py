@@ -5,12 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.imaging.volume import Grid
-from mreps.io.dicom.survey import series_of, survey
-from mreps.io.files import kind_of, listed
+from mreps.io.dicom.choosing import series_of
+from mreps.io.dicom.survey import survey
 from mreps.io.images.scans import read_grid, require_overlap
 from mreps.io.labels.choosing import MissingOrgans
-from mreps.io.labels.masks import is_unreviewed, read_masks
+from mreps.io.labels.contents import is_unreviewed
+from mreps.io.labels.masks import read_masks
+from mreps.io.names import kind_of
 from mreps.io.organs import Wanted
 from mreps.workflows.batch import Batch
 from mreps.workflows.inputs.cases import CaseInputs

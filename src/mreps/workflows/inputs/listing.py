@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.dicom.survey import Series, StructureSet, find_series, survey
-from mreps.io.files import case_name, existing, kind_of
+from mreps.io.dicom.choosing import find_series
+from mreps.io.dicom.series import Series, StructureSet
+from mreps.io.dicom.survey import survey
+from mreps.io.files import existing
+from mreps.io.names import case_name, kind_of
 from mreps.io.organs import Wanted, match_organ
 from mreps.io.tables import read_manifest
 

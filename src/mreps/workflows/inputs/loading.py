@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mreps.imaging.marks import Landmarks
-from mreps.io.dicom.survey import series_of
+from mreps.io.dicom.choosing import series_of
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.masks import read_masks

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.files import case_name, kind_of, read_json, visible_files
+from mreps.io.files import read_json, visible_files
+from mreps.io.names import case_name, kind_of
 from mreps.io.stored.mrep_file import read_mrep
 from mreps.medial.mrep import MRep
 from mreps.shape.studies import groups_note

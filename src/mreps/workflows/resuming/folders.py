@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.dicom.survey import Series
-from mreps.io.files import safe_name
+from mreps.io.dicom.series import Series
 from mreps.io.labels.segments import SEGMENTATION_FILE
+from mreps.io.names import safe_name
 from mreps.io.stored.result_folders import finished_report, read_report
 from mreps.workflows.inputs.cases import CaseInputs
 

@@ -1,0 +1,95 @@
+"""Standard organ names, colours and terminology."""
+
+import colorsys
+import re
+import zlib
+from dataclasses import dataclass
+from unicodedata import normalize
+
+
+@dataclass(frozen=True)
+class Standard:
+    title: str
+    code: str  # SNOMED CT, as in DICOM part 16
+    colour: tuple[int, int, int]
+    synonyms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Style:
+    """How an organ is shown. A name that is not in the table keeps its spelling and has no code."""
+
+    title: str
+    colour: tuple[float, ...]  # red, green and blue, from 0 to 1
+    terminology: str  # as Slicer's segments hold it
+    standard: Standard | None
+
+
+STANDARDS = (
+    Standard("Bladder", "89837001", (222, 154, 132), ("urinary bladder",)),
+    Standard("Prostate", "41216001", (230, 158, 140), ("prostate gland",)),
+    Standard("Rectum", "34402009", (160, 112, 72)),
+    Standard("Seminal vesicle", "64739004", (245, 172, 147), ("seminal vesicles", "seminalves")),
+    Standard("Uterus", "35039007", (226, 130, 176)),
+    Standard("Femur", "71341001", (241, 214, 145)),
+    Standard("Head of femur", "2812003", (232, 204, 130), ("femur head", "femoral head")),
+    Standard("Kidney", "64033007", (185, 102, 83)),
+    Standard("Liver", "10200004", (221, 130, 101)),
+    Standard("Spleen", "78961009", (157, 108, 162)),
+    Standard("Pancreas", "15776009", (249, 180, 111)),
+    Standard("Heart", "80891009", (206, 110, 84)),
+    Standard("Lung", "39607008", (197, 165, 145)),
+    Standard("Esophagus", "32849002", (211, 171, 143), ("oesophagus",)),
+    Standard("Spinal cord", "2748008", (244, 214, 49)),
+    Standard("Brain stem", "119238007", (126, 161, 197)),
+    Standard("Mandible", "91609006", (222, 198, 101), ("bone mandible",)),
+    Standard("Parotid gland", "45289007", (102, 184, 140), ("parotid",)),
+    Standard("Submandibular gland", "54019009", (140, 196, 96), ("submandibular", "glnd submand")),
+    Standard("Eyeball", "79652003", (194, 142, 0), ("eye",)),
+    Standard("Optic nerve", "18234004", (99, 106, 24), ("opticnrv",)),
+    Standard("Hippocampus", "5366008", (250, 210, 139)),
+    Standard("Amygdala", "4958002", (98, 153, 112)),
+    Standard("Caudate nucleus", "11000004", (30, 111, 85), ("caudate",)),
+    Standard("Putamen", "89278009", (210, 157, 166)),
+    Standard("Globus pallidus", "14738005", (48, 129, 126), ("pallidum",)),
+    Standard("Thalamus", "42695009", (122, 101, 38)),
+    Standard("Lateral ventricle", "66720007", (88, 106, 215)),
+)
+_SIDES = {"l": "Left", "lt": "Left", "left": "Left", "r": "Right", "rt": "Right", "right": "Right"}
+_MODIFIERS = {"Left": "SCT^7771000^Left", "Right": "SCT^24028007^Right", "": "^^"}
+_TERMINOLOGY = (
+    "Segmentation category and type - DICOM master list~{}~{}~{}~Anatomic codes - DICOM master list~^^~^^"
+)
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", normalize("NFKC", name).casefold())
+
+
+_BY_SPELLING = {"".join(words_of(name)): row for row in STANDARDS for name in (row.title, *row.synonyms)}
+
+
+def identify(name: str) -> tuple[Standard, str] | None:
+    """Return the standard organ that a name means, and its side: "Left", "Right" or ""."""
+    words = words_of(name)
+    sides = [_SIDES[word] for word in words if word in _SIDES]
+    standard = _BY_SPELLING.get("".join(word for word in words if word not in _SIDES))
+    return (standard, "".join(sides)) if standard and len(sides) < 2 else None
+
+
+def style_of(name: str) -> Style:
+    known = identify(name)
+    if known is None:
+        hue = zlib.crc32(name.casefold().encode(errors="replace")) / 2**32
+        tissue = "SCT^85756007^Tissue"
+        return Style(
+            name, colorsys.hsv_to_rgb(hue, 0.55, 0.9), _TERMINOLOGY.format(tissue, tissue, "^^"), None
+        )
+    standard, side = known
+    category, code = "SCT^123037004^Anatomical Structure", f"SCT^{standard.code}^{standard.title}"
+    return Style(
+        f"{side} {standard.title.lower()}" if side else standard.title,
+        tuple(part / 255 for part in standard.colour),
+        _TERMINOLOGY.format(category, code, _MODIFIERS[side]),
+        standard,
+    )
