@@ -11,7 +11,7 @@ import numpy as np
 
 import mreps
 from benchmarks.timing import python
-from mreps.imaging.sections import three_contours
+from mreps.imaging.sections import three_slices
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.io.images.scans import read_scan, write_volume
@@ -104,13 +104,8 @@ class Bench:
     def contours(self, data, case):
         """Return a label map of the organ on three slices."""
         truth, path = self.truth(data, case, data.organ), self.new() / f"{case}.nii.gz"
-        drawn = np.zeros(truth.grid.shape, np.uint8)
-        for contour in three_contours(truth, axial=data is self.days):
-            index = truth.grid.index(contour.points)
-            axis = np.ptp(index, axis=0).argmin()
-            plane = (slice(None),) * axis + (round(index[0, axis]),)
-            drawn[plane] = truth.array[plane] * data.organs[data.organ]
-        write_volume(path, truth.with_array(drawn))
+        drawn = three_slices(truth, axial=data is self.days).array
+        write_volume(path, truth.with_array(drawn * np.uint8(data.organs[data.organ])))
         return path
 
     def ellipsoids(self, number):

@@ -1,8 +1,9 @@
 """Single stages, tube ends, the medial display, warps, and taking a day out of the prior."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from mreps.base.choices import Stage
 from mreps_slicer.scene import markups, models, nodes
 from mreps_slicer.scene.nodes import ORGAN, RESULT, ROLE, Node
 from mreps_slicer.widgets.fields import set_items
@@ -19,7 +20,7 @@ class AdvancedSection:
         self.panel, self.ui = panel, panel.ui
         ui = self.ui
         self._shown: object = None
-        self._stages = {
+        self._stages: dict[Stage, Any] = {
             "object": ui.objectStageButton,
             "atom": ui.atomStageButton,
             "voxel": ui.voxelStageButton,
@@ -88,7 +89,7 @@ class AdvancedSection:
         for model in review.models.values() if review else ():
             model.GetDisplayNode().SetOpacity(0.35 if atoms else 1.0)
 
-    def _run_stage(self, stage: str) -> None:
+    def _run_stage(self, stage: Stage) -> None:
         self.panel.run(self.panel.logic.run_stage(self.panel.patches.review, stage))
 
     def _place_ends(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mreps.base.choices import USUAL_TOLERANCE_MM, MatchChoice
 from mreps.base.errors import InputError
 from mreps_slicer.jobs.segmenting import Settings, Start
 from mreps_slicer.scene.markups import contour_of, landmarks_of, markup_of
@@ -19,13 +20,11 @@ class Choices:
     contours: Mapping[str, Sequence[Node]] = field(default_factory=dict)  # closed curves, by organ
     painted: Node = None  # a segmentation with a few slices of each organ
     landmarks: Node = None  # a point list
-    ends: Mapping[str, Node] = field(
-        default_factory=dict
-    )  # for a tube, a line from one flat end to the other
+    ends: Mapping[str, Node] = field(default_factory=dict)  # for a tube, a line between its flat ends
     channels: Sequence[Node] = ()  # the images after the first
     organs: Sequence[str] = ()  # of the prior; none means all
-    match: str = "auto"
-    tolerance_mm: float = 2.0
+    match: MatchChoice = "auto"
+    tolerance_mm: float = USUAL_TOLERANCE_MM
     other_patient: bool = False
 
     @property

@@ -1,10 +1,11 @@
 """Writing the result."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import slicer
 
+from mreps.base.choices import LabelFormat
 from mreps.io.names import safe_name
 from mreps_slicer.logic import full_path
 from mreps_slicer.scene.volumes import from_database
@@ -13,7 +14,7 @@ from mreps_slicer.widgets.fields import for_paths
 if TYPE_CHECKING:
     from MRepSegmentationLib.panel import MRepSegmentationPanel
 
-FORMATS = ("seg.nrrd", "nifti", "rtstruct")
+FORMATS = get_args(LabelFormat)
 
 
 class ExportSection:

@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mreps.base.arrays import Array
+from mreps.base.choices import Stage
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.transforms import apply
@@ -83,7 +84,7 @@ class MRepSegmentationLogic(Logic):
         )
 
     @task("Segmenting")
-    async def segment(self, choices: Choices, until: str = "voxel") -> Review:
+    async def segment(self, choices: Choices, until: Stage = "voxel") -> Review:
         """Run the stages up to "start", "object", "atom" or "voxel"."""
         channels = choices.images
         inputs = self._inputs(channels, choices.prior)
@@ -98,7 +99,7 @@ class MRepSegmentationLogic(Logic):
         return review
 
     @task("Segmenting")
-    async def run_stage(self, review: Review, stage: str) -> None:
+    async def run_stage(self, review: Review, stage: Stage) -> None:
         """Run the stage "object", "atom" or "voxel" on the result as it stands."""
         await self._change(review, segmenting.run_stage, stage, review.facts.get("match", "auto"))
 

@@ -1,8 +1,9 @@
 """The clinician's panel: the image and the prior, and the sections that depend on them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from mreps.base.choices import MatchChoice
 from mreps_slicer.jobs.priors import Summary
 from mreps_slicer.logic import full_path
 from mreps_slicer.scene import models, nodes, views
@@ -19,7 +20,7 @@ from MRepSegmentationLib.review_section import ReviewSection
 from MRepSegmentationLib.start_section import StartSection
 
 _NO_PRIOR = "None: the organ is learned from your contours."
-MATCHES = ("auto", "quantiles", "learned")
+MATCHES = get_args(MatchChoice)
 
 
 class MRepSegmentationPanel(Panel[MRepSegmentationLogic]):

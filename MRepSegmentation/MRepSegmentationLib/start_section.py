@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import qt
 import slicer
 
+from mreps.base.choices import Stage
 from mreps.io.organs import match_name
 from mreps.io.standards import STANDARDS, style_of
 from mreps_slicer.scene import markups, nodes, segments, views
@@ -96,7 +97,7 @@ class StartSection:
         for curve in nodes.with_role(_CONTOUR):
             curve.SetDisplayVisibility(curve.GetNodeReference(IMAGE) is image and not self.panel.review)
 
-    def segment(self, until: str = "voxel") -> None:
+    def segment(self, until: Stage = "voxel") -> None:
         self.stop_drawing()
         self.panel.run(self.panel.logic.segment(self.panel.choices(), until), self._on_segmented)
 

@@ -1,7 +1,8 @@
 """Choosing the cases, the organs and the alignment, and the Fit button."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
+from mreps.base.choices import Align, FigureChoice, ModalityChoice
 from mreps_slicer.jobs.example import ORGANS
 from mreps_slicer.jobs.training import Fits, Method
 from mreps_slicer.widgets.fields import for_paths, listed_in
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from MRepTrainingLib.panel import MRepTrainingPanel
 
 FOLDERS, SCENE = range(2)
-ALIGNMENTS = ("auto", "bones", "image", "landmarks", "centre")
-MODALITIES, FIGURES = ("auto", "ct", "mr"), ("auto", "slab", "tube")
+ALIGNMENTS, MODALITIES, FIGURES = map(get_args, (Align, ModalityChoice, FigureChoice))
 
 
 class CasesSection:

@@ -242,8 +242,8 @@ def test_an_alignment_far_poorer_than_any_in_training_is_noted():
 
 def test_bad_options_are_named():
     for options, cause in (
-        ({"align": "bone"}, "Unknown alignment"),
-        ({"modality": "pet"}, "Unknown modality"),
+        ({"align": "bone"}, "no alignment"),
+        ({"modality": "pet"}, "no modality"),
         ({"align": "bones"}, "no bones"),
         ({"align": "landmarks"}, "three or more"),
     ):

@@ -2,9 +2,18 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from mreps import __version__
+from mreps.base.choices import (
+    Align,
+    FigureChoice,
+    LabelFormat,
+    MatchChoice,
+    ModalityChoice,
+    Stage,
+    StartChoice,
+)
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "images": {"help": "an image, a DICOM series, a folder of them, or a CSV manifest"},
@@ -21,18 +30,18 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--contours": {"metavar": "PATH", "help": "a few drawn slices, Slicer closed curves or an RTSTRUCT"},
     "--landmarks": {"metavar": "PATH", "help": "named points: .mrk.json or .fcsv, or a folder of them"},
     "--series": {"help": "number, description or UID of the DICOM series, where a folder has several"},
-    "--figure": {"choices": ["auto", "slab", "tube"], "help": "kind of m-rep (default: auto)"},
+    "--figure": {"choices": get_args(FigureChoice), "help": "kind of m-rep (default: auto)"},
     "--align": {
-        "choices": ["auto", "bones", "image", "landmarks", "centre"],
+        "choices": get_args(Align),
         "help": "what places the prior on a scan (default: auto)",
     },
-    "--modality": {"choices": ["auto", "ct", "mr"], "help": "kind of image (default: auto)"},
-    "--match": {"choices": ["auto", "quantiles", "learned"], "help": "image match (default: auto)"},
+    "--modality": {"choices": get_args(ModalityChoice), "help": "kind of image (default: auto)"},
+    "--match": {"choices": get_args(MatchChoice), "help": "image match (default: auto)"},
     "--format": {
         "dest": "formats",
         "action": "extend",
         "nargs": "+",
-        "choices": ["seg.nrrd", "nifti", "rtstruct"],
+        "choices": get_args(LabelFormat),
         "help": "further label files; seg.nrrd is always written",
     },
     "--tolerance": {
@@ -126,7 +135,7 @@ def _segment(command: _Parser) -> None:
     command.options("images", "--prior", "--out", "--contours", "--landmarks")
     command.option("--organ", help="with a prior, some of its organs; without, those that are drawn")
     command.options("--match", "--format", "--tolerance", "--series")
-    command.option("--until", choices=["start", "object", "atom", "voxel"], help="stop after this stage")
+    command.option("--until", choices=get_args(Stage), help="stop after this stage")
     command.option(
         "--ends",
         action="append",
@@ -158,7 +167,7 @@ def _evaluate(command: _Parser) -> None:
     command.options("--out")
     command.option(
         "--start",
-        choices=["auto", "contours", "fit"],
+        choices=get_args(StartChoice),
         help="start as segment does (auto), from three true contours, or from the fit to the true label",
     )
     command.options("--match", "--tolerance", "--align", "--modality", "--figure", "--landmarks", "--series")

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import Any
 
+from mreps.base.words import counted
+
 Arguments = dict[str, Any]
 
 
@@ -36,18 +38,18 @@ def train(prior: Any, arguments: Arguments) -> str:
         for organ in prior.organs
     ]
     whose = "one patient" if prior.frame.one_patient else "a population"
-    wrote = f"Wrote {arguments['out']}: a prior of {whose}, from {_count(len(samples), 'scan')}."
+    wrote = f"Wrote {arguments['out']}: a prior of {whose}, from {counted(len(samples), 'scan')}."
     return f"{_table(_FIT_HEADINGS, rows)}\n{wrote}"
 
 
 def forget(prior: Any, arguments: Arguments) -> str:
-    return f"Wrote {arguments['out']}, which now holds {_count(len(prior.cohort.samples), 'scan')}."
+    return f"Wrote {arguments['out']}, which now holds {counted(len(prior.cohort.samples), 'scan')}."
 
 
 def segment(batch: Any, arguments: Arguments) -> str:
     rows = [row for done in batch.values() for row in _organ_rows(done)]
     resumed = sum(done.resumed for done in batch.values())
-    earlier = f" ({_count(resumed, 'case')} had been finished before)" if resumed else ""
+    earlier = f" ({counted(resumed, 'case')} had been finished before)" if resumed else ""
     return f"{_table(_RESULT_HEADINGS, rows)}\nResults are in {arguments['out']}{earlier}"
 
 
@@ -70,7 +72,7 @@ def evaluate(scores: Any, arguments: Arguments) -> str:
     ]
     table = _table(["organ", "stage", "Dice", "surface Dice", "average mm", "95% mm", "worst mm"], rows)
     wrote = f"Wrote {scores.table} and {scores.table.with_suffix('.html').name}"
-    return f"Medians of {_count(len(scores.cases), 'case')}:\n{table}\n{wrote}"
+    return f"Medians of {counted(len(scores.cases), 'case')}:\n{table}\n{wrote}"
 
 
 compare = evaluate
@@ -112,10 +114,6 @@ def _organ_rows(done: Any) -> Iterator[list[str]]:
     for name, organ in done.organs.items():
         worst = f" (worst: {organ.patches[0].place})" if organ.patches else ""
         yield [done.name, name, f"{organ.surface.volume_mm3 / 1000:.1f}", f"{len(organ.patches)}{worst}"]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _table(headings: list[str], rows: Iterable[list[str]]) -> str:

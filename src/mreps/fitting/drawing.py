@@ -1,8 +1,9 @@
 """A user's contours and points, and the term that takes a boundary through them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -54,6 +55,14 @@ def sections_of(contours: Sequence[Contour]) -> list[Section]:
     ]
 
 
+class Misses(NamedTuple):
+    """Each vertex should move by minus its size along its direction."""
+
+    vertices: Array
+    directions: Array
+    sizes: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Drawing:
     """Points known to lie on the boundary."""
@@ -87,9 +96,9 @@ class Drawing:
     def tree(self) -> cKDTree:
         return cKDTree(self.points)
 
-    def gaps(self, surface: Surface) -> tuple[Array, Array, Array]:
+    def gaps(self, surface: Surface) -> Misses:
         """Return for each point a near vertex that faces its way, and the direction and size of the miss."""
-        apart, candidates = cKDTree(surface.vertices, balanced_tree=False).query(self.points, 12)
+        apart, candidates = surface.tree.query(self.points, 12)
         facing = dot(surface.normals[candidates], self.outward[:, None])
         best = (apart + 4 * apart[:, -1:] * np.maximum(-facing - 0.1, 0)).argmin(axis=1)
         vertices = candidates[np.arange(len(best)), best]
@@ -99,11 +108,15 @@ class Drawing:
         aside *= np.maximum(1 - np.sqrt(surface.areas[vertices]) / np.maximum(norm(aside), 1e-9), 0)[:, None]
         sign = np.where(height < 0, -1.0, 1.0)
         directions = unit((np.abs(height) + 1e-9)[:, None] * normals + sign[:, None] * aside)
-        return vertices, directions, sign * np.hypot(height, norm(aside))
+        return Misses(vertices, directions, sign * np.hypot(height, norm(aside)))
 
-    def excess(self, surface: Surface, mesh: Mesh) -> tuple[Array, Array, Array]:
-        """Like `gaps`, for where the boundary meets a drawn plane far from any contour there."""
-        found = [(np.empty(0, int), np.empty((0, 3)), np.empty(0))]
+    def misses(self, surface: Surface, mesh: Mesh) -> Misses:
+        """Return the `gaps`, and then where the boundary meets a drawn plane far from any contour there."""
+        return Misses(
+            *map(np.concatenate, zip(self.gaps(surface), *self._excess(surface, mesh), strict=True))
+        )
+
+    def _excess(self, surface: Surface, mesh: Mesh) -> Iterator[Misses]:
         for number, section in enumerate(self.sections):
             heights = (surface.vertices @ section.normal - section.height)[mesh.edges]
             crossed = np.flatnonzero(heights[:, 0] * heights[:, 1] < 0)[::2]
@@ -118,9 +131,7 @@ class Drawing:
                 away = points[far] - own[nearest[far]]
                 slant = np.maximum(norm(np.cross(normals, section.normal)), 0.3)
                 sides = np.where(enclosed(section.contours, points[far], section.normal), -1, 1)
-                found.append((vertices[far], normals, sides * slant * (norm(away) - self.step_mm / 2)))
-        vertices, directions, sizes = (np.concatenate(column) for column in zip(*found, strict=True))
-        return vertices, directions, sizes
+                yield Misses(vertices[far], normals, sides * slant * (norm(away) - self.step_mm / 2))
 
 
 def through(drawing: Drawing, weight: float, reach_mm: float = np.inf) -> Term:
@@ -129,8 +140,8 @@ def through(drawing: Drawing, weight: float, reach_mm: float = np.inf) -> Term:
     def term(system: System) -> None:
         surface = system.model.surface
         each = weight * drawing.step_mm**2 / surface.areas.sum()
-        for vertices, directions, sizes in drawing.gaps(surface), drawing.excess(surface, system.model.mesh):
-            system.add_planes(vertices, directions, sizes, each / np.hypot(1, sizes / reach_mm))
+        vertices, directions, sizes = drawing.misses(surface, system.model.mesh)
+        system.add_planes(vertices, directions, sizes, each / np.hypot(1, sizes / reach_mm))
 
     return term
 

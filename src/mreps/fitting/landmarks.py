@@ -9,7 +9,7 @@ from mreps.base.arrays import Array, norm
 from mreps.fitting.system import System
 from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary
-from mreps.imaging.marks import Landmarks
+from mreps.imaging.marks import Landmarks, landmark_key
 from mreps.imaging.transforms import apply, procrustes, scale_of
 from mreps.medial.mrep import MRep
 
@@ -110,7 +110,7 @@ def _by_name(landmarks: Landmarks | None) -> dict[str, tuple[Array, float]]:
         return {}
     tolerances = np.maximum(landmarks.tolerances_mm, LEAST_TOLERANCE_MM)
     return {
-        name.strip().casefold(): (point, tolerance)
+        landmark_key(name): (point, tolerance)
         for name, point, tolerance in zip(landmarks.names, landmarks.points, tolerances, strict=True)
     }
 

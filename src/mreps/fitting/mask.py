@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.choices import FigureChoice
 from mreps.fitting.data import between_voxels, on_boundary
 from mreps.fitting.landmarks import Pins, Ties, ties_of
 from mreps.fitting.optimiser import Optimiser, Term
 from mreps.fitting.pose import pose
 from mreps.fitting.regularity import even, near, smooth, typical, upright
-from mreps.fitting.seed import FigureChoice, choose_figure, seed
+from mreps.fitting.seed import choose_figure, seed
 from mreps.fitting.spine import Spine
 from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary

@@ -7,12 +7,13 @@ from functools import partial
 import numpy as np
 
 from mreps.base.arrays import Array, norm
+from mreps.base.choices import FigureChoice
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.landmarks import Ties, ties_of
 from mreps.fitting.mask import Fit, finish, first_model, rough_model
 from mreps.fitting.outliers import OUTLIER, scored, shape_scores, turn_notes
-from mreps.fitting.seed import FigureChoice, choose_figure
+from mreps.fitting.seed import choose_figure
 from mreps.fitting.spine import Spine
 from mreps.fitting.target import Target
 from mreps.imaging.marks import Landmarks
@@ -24,7 +25,6 @@ from mreps.shape.prior import ShapePrior
 
 PILOTS = 5  # cases that choose the figure and move the reference to the mean
 SETTLED = 0.05  # of the organ's size: a reference whose tips move less has reached the mean
-SHARE = 0.9  # of the variance; the later modes mostly repeat each case's own noise
 
 
 def fit_population(
@@ -88,7 +88,7 @@ def _reference(
 
 def _statistics(models: Sequence[MRep], admitted: Array) -> ShapePrior:
     chosen = [model for model, admit in zip(models, admitted, strict=True) if admit]
-    return ShapePrior.learn(aligned(chosen or models)).leading(SHARE)
+    return ShapePrior.learn(aligned(chosen or models)).leading()
 
 
 def _target(case: tuple[Volume, Landmarks | None]) -> Target:

@@ -1,16 +1,14 @@
 """A first m-rep for a shape, with its figure and grid chosen from that shape."""
 
-from typing import Literal
-
 import numpy as np
 
 from mreps.base.arrays import Array, unit
+from mreps.base.choices import FigureChoice
 from mreps.fitting.spine import Spine
 from mreps.medial.figure import Figure
 from mreps.medial.legality import nearest_legal
 from mreps.medial.mrep import MRep
 
-FigureChoice = Literal["auto", "slab", "tube"]
 SLAB_ATOMS = 54
 CONE_SPOKES = 10
 TUBE_SLENDERNESS = 3.6  # length over mean diameter

@@ -1,12 +1,14 @@
 """Making a user's mask fit to be fitted, and saying what was changed."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from scipy import ndimage
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
-from mreps.imaging.masks import is_cut, padded, signed_distance
-from mreps.imaging.volume import Volume
+from mreps.imaging.masks import is_cut, occupied_box, padded, points_in, signed_distance, slice_areas
+from mreps.imaging.volume import Grid, Volume
 
 MARGIN = 3  # voxels kept round an organ
 PLAUSIBLE_MM = (1.0, 1000.0)  # an organ's longest extent
@@ -16,7 +18,7 @@ LARGE_PART = 0.4  # of the largest piece
 def organ_mask(mask: Volume) -> tuple[Volume, tuple[str, ...]]:
     """Return one solid organ, cropped, with notes. It touches the grid's edge only where it is cut."""
     mask, notes = _with_margin(mask), []
-    extent = max((np.ptp(_occupied(mask.array, axis)) + 1) * mask.grid.spacing[axis] for axis in range(3))
+    extent = max([part.stop - part.start for part in occupied_box(mask.array)] * mask.grid.spacing)
     if not PLAUSIBLE_MM[0] <= extent <= PLAUSIBLE_MM[1]:
         raise InputError(
             f"The organ is {extent:.3g} mm long. Check that the file's spacing is in millimetres."
@@ -39,23 +41,34 @@ def organ_mask(mask: Volume) -> tuple[Volume, tuple[str, ...]]:
     return organ, tuple(notes)
 
 
-def _occupied(inside: Array, axis: int) -> Array:
-    return np.flatnonzero(inside.any(axis=tuple({0, 1, 2} - {axis})))
+def usable_masks(
+    masks: Mapping[str, Volume], image: Grid | None = None
+) -> tuple[dict[str, tuple[Volume, tuple[str, ...]]], list[str]]:
+    """Return `organ_mask` of one case's organs, and why any was skipped. Raise InputError if all are."""
+    usable, faults = {}, []
+    for name, mask in masks.items():
+        try:
+            organ, notes = organ_mask(mask)
+            if image and image.contains(points_in(organ)).mean() < 0.5:
+                raise InputError("It lies outside the image. Check that the labels belong to this scan.")
+            usable[name] = organ, notes
+        except InputError as error:
+            faults.append(f"{name} was skipped: {error}")
+    if not usable:
+        raise InputError(next(iter(faults), "None of the organs is labelled in this case."))
+    return usable, faults
 
 
 def _with_margin(mask: Volume) -> Volume:
     """Crop to the organ and a margin. A face that it merely grazes, or a tight crop, cuts nothing."""
-    box = [slice(0, length) for length in mask.array.shape]
-    for axis in np.argsort(mask.array.strides)[::-1]:  # only the first search reads the whole array
-        occupied = _occupied(mask.array[tuple(box)], axis)
-        if not len(occupied):
-            raise InputError("The mask is empty. Check the organ's label value or name.")
-        box[axis] = slice(int(occupied[0]), int(occupied[-1]) + 1)
+    box = occupied_box(mask.array)
+    if not box[0].stop:
+        raise InputError("The mask is empty. Check the organ's label value or name.")
     touched = np.array(
         [[part.start == 0, part.stop == n] for part, n in zip(box, mask.array.shape, strict=True)]
     )
-    tight = Volume(np.ascontiguousarray(mask.array[tuple(box)], bool), mask.grid.cropped(tuple(box)).matrix)
-    sections = [tight.array.sum(axis=tuple({0, 1, 2} - {axis})) for axis in range(3)]
+    tight = Volume(np.ascontiguousarray(mask.array[box], bool), mask.grid.cropped(box).matrix)
+    sections = [slice_areas(tight.array, axis) for axis in range(3)]
     broad = np.array([areas[[0, -1]] > 0.3 * areas.max() for areas in sections])
     return padded(tight, np.where(touched & broad & ~touched.all(), 0, MARGIN))
 
@@ -63,7 +76,7 @@ def _with_margin(mask: Volume) -> Volume:
 def _between_slices(mask: Volume) -> tuple[Array, int]:
     """Interpolate a mask that was labelled on every few slices only; return it and how many were added."""
     for axis in range(3):
-        skips = _skips(mask.array.sum(axis=tuple({0, 1, 2} - {axis})))
+        skips = _skips(slice_areas(mask.array, axis))
         if len(skips):
             stack, spacing = np.moveaxis(mask.array.copy(), axis, 0), np.delete(mask.grid.spacing, axis)
             for low, high in skips:

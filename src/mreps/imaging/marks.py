@@ -32,6 +32,11 @@ class Contour:
         return replace(self, points=apply(matrix, self.points))
 
 
+def landmark_key(name: str) -> str:
+    """Return what two landmarks' names must share to mean one point."""
+    return name.strip().casefold()
+
+
 @dataclass(frozen=True, eq=False)
 class Landmarks:
     """Named points, each with the distance within which it is trusted."""

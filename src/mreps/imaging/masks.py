@@ -32,9 +32,30 @@ def signed_distance(inside: Array, spacing: Array) -> Array:
 
 
 def occupied_box(array: Array) -> tuple[slice, ...]:
-    """Return the index ranges outside which every voxel is 0."""
+    """Return the index ranges outside which every voxel is 0; they are empty if all are."""
     box = [slice(None)] * 3
-    for axis in (2, 1, 0):
-        used = np.flatnonzero(array[tuple(box)].any(axis=tuple({0, 1, 2} - {axis})))
+    for axis in np.argsort(array.strides)[::-1]:  # only the first search reads the whole array
+        used = np.flatnonzero(array[tuple(box)].any(axis=_others(axis)))
         box[axis] = slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 0)
     return tuple(box)
+
+
+def tight(mask: Volume) -> Volume | None:
+    """Return the smallest box that holds the mask, or None if it is empty."""
+    box = occupied_box(mask.array)
+    return mask.cropped(box) if box[0].stop else None
+
+
+def slice_areas(inside: Array, axis: int) -> Array:
+    """Return how many voxels of a mask lie in each slice across an axis."""
+    return inside.sum(axis=_others(axis))
+
+
+def _others(axis: int) -> tuple[int, ...]:
+    return tuple({0, 1, 2} - {axis})
+
+
+def points_in(mask: Volume) -> Array:
+    """Return the centres of up to 3000 of its voxels, always the same ones."""
+    index = np.argwhere(mask.array)
+    return mask.grid.world(index[np.random.default_rng(0).permutation(len(index))[:3000]])

@@ -10,7 +10,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from mreps.base.arrays import Array, dot, norm
+from mreps.base.choices import USUAL_TOLERANCE_MM
 from mreps.base.errors import InputError
+from mreps.imaging.masks import tight
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 
@@ -29,11 +31,9 @@ class Measures:
     centroid_shift_mm: float
 
 
-def compare_masks(mask: Volume, truth: Volume, tolerance_mm: float = 2.0) -> Measures:
+def compare_masks(mask: Volume, truth: Volume, tolerance_mm: float = USUAL_TOLERANCE_MM) -> Measures:
     """Score `mask` on the voxels of `truth`, whose grid is extended where the mask reaches past it."""
-    true_part, part = _occupied(truth), _occupied(mask)
-    if true_part is None:
-        raise InputError("The reference label is empty, so there is nothing to compare with.")
+    true_part, part = _true_part(truth), tight(mask)
     true_ml = _millilitres(true_part)
     missed = Measures(0.0, 0.0, np.nan, np.nan, np.nan, 0.0, true_ml, np.nan)
     if part is None:
@@ -60,9 +60,7 @@ def compare_masks(mask: Volume, truth: Volume, tolerance_mm: float = 2.0) -> Mea
 
 def vertex_errors(surface: Surface, truth: Volume) -> Array:
     """Return each vertex's distance to the truth in mm, raised where it is nearest to a missed part."""
-    part = _occupied(truth)
-    if part is None:
-        raise InputError("The reference label is empty, so there is nothing to compare with.")
+    part = _true_part(truth)
     boundary = _faces(_moved_to(part, _covering(truth.grid, part.grid.corners)), (truth.grid,))[0]
     errors = KDTree(boundary).query(surface.vertices)[0]
     nearest = KDTree(surface.vertices).query(boundary)[1]
@@ -74,10 +72,10 @@ def vertex_errors(surface: Surface, truth: Volume) -> Array:
     return errors
 
 
-def _occupied(mask: Volume) -> Volume | None:
-    """Return the smallest box that holds the mask, or None if it is empty."""
-    used = [np.flatnonzero(mask.array.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    return mask.cropped(tuple(slice(at[0], at[-1] + 1) for at in used)) if len(used[0]) else None
+def _true_part(truth: Volume) -> Volume:
+    if part := tight(truth):
+        return part
+    raise InputError("The reference label is empty, so there is nothing to compare with.")
 
 
 def _millilitres(mask: Volume) -> float:

@@ -6,8 +6,11 @@ import numpy as np
 
 from mreps.base.arrays import Array, perpendiculars
 from mreps.imaging.marks import Contour
+from mreps.imaging.masks import occupied_box, tight
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
+
+DRAWN_AT = (0.1, 0.5, 0.9)  # of an organ's length
 
 
 def cut(surface: Surface, point: Array, normal: Array) -> tuple[Contour, ...]:
@@ -27,12 +30,10 @@ def cut(surface: Surface, point: Array, normal: Array) -> tuple[Contour, ...]:
 
 def contours_of(mask: Volume) -> tuple[Contour, ...]:
     """Return the outlines on each slice on which a mask is drawn, across any of its three axes."""
-    used = [np.flatnonzero(mask.array.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    if not len(used[0]):
+    if not (drawn := tight(mask)):
         return ()
-    mask = mask.cropped(tuple(slice(at[0], at[-1] + 1) for at in used))
-    slices = _drawn_slices(mask.array.astype(bool), mask.grid.spacing)
-    return tuple(contour for axis, at in slices for contour in outlines(mask, axis, at))
+    slices = _drawn_slices(drawn.array.astype(bool), drawn.grid.spacing)
+    return tuple(contour for axis, at in slices for contour in outlines(drawn, axis, at))
 
 
 def outlines(mask: Volume, axis: int, at: int) -> list[Contour]:
@@ -48,15 +49,25 @@ def outlines(mask: Volume, axis: int, at: int) -> list[Contour]:
     return [Contour(points[loop]) for loop in _loops((middle - heading) @ key, (middle + heading) @ key)]
 
 
-def three_contours(
-    mask: Volume, *, axial: bool, at: Sequence[float] = (0.1, 0.5, 0.9)
-) -> tuple[Contour, ...]:
+def three_contours(mask: Volume, *, axial: bool, at: Sequence[float] = DRAWN_AT) -> tuple[Contour, ...]:
     """Return what a user would draw of a whole mask: axial slices, or slices across its longest axis."""
-    index = np.argwhere(mask.array)
-    lengths = (np.ptp(index, axis=0) + 1) * mask.grid.spacing
-    axis = int(np.abs(mask.matrix[2, :3] / mask.grid.spacing).argmax() if axial else lengths.argmax())
-    slices = np.unique(np.rint(index[:, axis].min() + np.array(at) * np.ptp(index[:, axis])).astype(int))
+    axis, slices = _slices_to_draw(mask, axial, at)
     return tuple(contour for where in slices for contour in outlines(mask, axis, where))
+
+
+def three_slices(mask: Volume, *, axial: bool) -> Volume:
+    """Return the same as a user would paint it."""
+    axis, slices = _slices_to_draw(mask, axial, DRAWN_AT)
+    painted = np.zeros_like(mask.array)
+    np.moveaxis(painted, axis, 0)[slices] = np.moveaxis(mask.array, axis, 0)[slices]
+    return mask.with_array(painted)
+
+
+def _slices_to_draw(mask: Volume, axial: bool, at: Sequence[float]) -> tuple[int, Array]:
+    first, last = np.transpose([(part.start, part.stop - 1) for part in occupied_box(mask.array)])
+    lengths = (last - first + 1) * mask.grid.spacing
+    axis = int(np.abs(mask.matrix[2, :3] / mask.grid.spacing).argmax() if axial else lengths.argmax())
+    return axis, np.unique(np.rint(first[axis] + np.array(at) * (last - first)[axis]).astype(int))
 
 
 def enclosed(contours: Sequence[Contour], points: Array, normal: Array) -> Array:

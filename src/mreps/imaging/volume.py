@@ -12,6 +12,7 @@ from mreps.base.arrays import Array, freeze
 from mreps.imaging.transforms import affine, apply
 
 Modality = Literal["ct", "mr"]
+DICOM_MODALITIES: dict[str, Modality] = {"CT": "ct", "MR": "mr"}
 
 
 @dataclass(frozen=True, eq=False)

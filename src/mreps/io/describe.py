@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mreps.base.errors import InputError
-from mreps.base.words import listed
+from mreps.base.words import counted, listed
 from mreps.imaging.volume import Grid
 from mreps.io.dicom.rtstruct import Roi, read_rois
 from mreps.io.dicom.series import Series
@@ -52,10 +52,6 @@ def _indented(lines: Iterable[str]) -> Lines:
     return (f"  {line}" for line in lines)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def _millilitres(mm3: float) -> str:
     return f"{mm3 / 1000:,.1f} mL" if mm3 >= 1000 else f"{mm3 / 1000:.2g} mL"
 
@@ -71,10 +67,10 @@ def _image(path: Path) -> Lines:
     array, grid, segments = image.layers[0].array, image.layers[0].grid, segments_of(image, path)
 
     def size(voxels: int) -> str:
-        return f"{_counted(voxels, 'voxel')}, {_millilitres(voxels * grid.voxel_mm3)}"
+        return f"{counted(voxels, 'voxel')}, {_millilitres(voxels * grid.voxel_mm3)}"
 
     if segments:
-        yield f"segmentation, {_counted(len(segments), 'segment')} in {_counted(len(image.layers), 'layer')}"
+        yield f"segmentation, {counted(len(segments), 'segment')} in {counted(len(image.layers), 'layer')}"
         yield from _grid(grid)
         for segment in segments:
             voxels = int(np.count_nonzero(segment.mask(image).array))
@@ -83,13 +79,13 @@ def _image(path: Path) -> Lines:
     low, high = np.nanmin(array), np.nanmax(array)
     values, counts = np.unique(array[array > 0] if low >= 0 else [], return_counts=True)
     if len(image.layers) == 1 and 0 < len(values) < _MOST_LABELS and counts.sum() < 0.9 * array.size:
-        yield f"label map, {_counted(len(values), 'value')}"
+        yield f"label map, {counted(len(values), 'value')}"
         yield from _grid(grid)
         yield from (
             f"value {value:g}: {size(int(count))}" for value, count in zip(values, counts, strict=True)
         )
     else:
-        yield f"image, {_counted(len(image.layers), 'channel')}, values from {low:g} to {high:g}"
+        yield f"image, {counted(len(image.layers), 'channel')}, values from {low:g} to {high:g}"
         yield from _grid(grid)
 
 
@@ -102,11 +98,11 @@ def _series(series: Series, root: Path) -> Lines:
 
 
 def _roi(roi: Roi) -> str:
-    parts = [_counted(len(roi.points), "point")] if len(roi.points) else []
+    parts = [counted(len(roi.points), "point")] if len(roi.points) else []
     if roi.contours:
         planes = planes_of(roi.contours, stack_normal(roi.contours))
-        where = f" on {_counted(len(planes), 'plane')}" if planes else ""
-        parts.append(_counted(len(roi.contours), "contour") + where)
+        where = f" on {counted(len(planes), 'plane')}" if planes else ""
+        parts.append(counted(len(roi.contours), "contour") + where)
     return f"{roi.name}: {', '.join(parts) or 'empty'}"
 
 
@@ -136,7 +132,7 @@ def _dicom(path: Path) -> Lines:
         yield from (line for one in series for line in _series(one, path.parent))
     else:
         rois = read_rois(path)
-        yield f"DICOM structure set, {_counted(len(rois), 'ROI')}"
+        yield f"DICOM structure set, {counted(len(rois), 'ROI')}"
         yield from map(_roi, rois)
 
 
@@ -166,13 +162,13 @@ def _spokes(path: Path) -> Lines:
 def _markups(path: Path) -> Lines:
     yield "markups"
     for markup in read_markups(path):
-        points = _counted(len(markup.points), "point")
+        points = counted(len(markup.points), "point")
         yield f"{markup.kind} {markup.name}".strip() + f", {points}: {listed(markup.labels)}"
 
 
 def _manifest(path: Path) -> Lines:
     rows = read_manifest(path)
-    yield f"manifest, {_counted(len(rows), 'case')}"
+    yield f"manifest, {counted(len(rows), 'case')}"
     for row in rows:
         labels = row.labels.values() if isinstance(row.labels, dict) else [row.labels]
         files = filter(None, [*row.images, *labels, row.contours, row.landmarks])
@@ -196,7 +192,7 @@ def _prior(path: Path) -> Lines:
     prior = read_prior(path)
     frame, samples = prior.frame, prior.cohort.samples
     whose = "one patient's" if frame.one_patient else "a population's"
-    yield f"{whose} prior, from {_counted(len(samples), 'case')}"
+    yield f"{whose} prior, from {counted(len(samples), 'case')}"
     yield f"modality {frame.modality.upper()}, alignment {frame.method}, digest {prior.digest}"
     cases = Counter(name for sample in samples for name in sample.regions)
     for organ in prior.cohort.organs:
@@ -205,8 +201,8 @@ def _prior(path: Path) -> Lines:
         dice = np.median([s.regions[organ.name].fit.dice for s in samples if organ.name in s.regions])
         yield (
             f"{organ.name}{label}: {figure.rows} x {figure.cols} {figure.kind}, "
-            f"{_millilitres(shape.mean.surface.volume_mm3)}, {_counted(cases[organ.name], 'case')}, "
-            f"{_counted(len(shape.variances), 'mode')}, median Dice of the fits {dice:.3f}"
+            f"{_millilitres(shape.mean.surface.volume_mm3)}, {counted(cases[organ.name], 'case')}, "
+            f"{counted(len(shape.variances), 'mode')}, median Dice of the fits {dice:.3f}"
         )
     yield "It holds image data and labels from its training scans, so share it only as you would share those."
     yield "It holds no case names and no DICOM identifiers."

@@ -15,7 +15,7 @@ import numpy as np
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.base.words import listed
-from mreps.imaging.marks import Contour, Landmarks
+from mreps.imaging.marks import Contour, Landmarks, landmark_key
 from mreps.imaging.transforms import apply
 from mreps.io import limits
 from mreps.io.files import RAS_TO_LPS, Source, as_points, read_text, reading
@@ -74,7 +74,7 @@ def landmarks_in(markups: Sequence[Markup], source: object) -> Landmarks:
         raise InputError(
             f"{source} has a point without a label. Landmarks are matched by name, so name each."
         )
-    if twice := [name for name, count in Counter(map(str.casefold, names)).items() if count > 1]:
+    if twice := [name for name, count in Counter(map(landmark_key, names)).items() if count > 1]:
         raise InputError(f"{source} has several points called {listed(twice)}. Give each its own name.")
     tolerances = [_tolerance(text) for markup in markups for text in markup.descriptions]
     return Landmarks(names, np.concatenate([markup.points for markup in markups]), np.array(tolerances))

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,8 +60,8 @@ def read_manifest(source: Source) -> tuple[Row, ...]:
             )
         row = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
         rows.append(_row(row, path, f"{path}, line {number},"))
-    names = [row.case.casefold() for row in rows]
-    if twice := {row.case: None for row in rows if names.count(row.case.casefold()) > 1}:
+    names = Counter(row.case.casefold() for row in rows)
+    if twice := {row.case: None for row in rows if names[row.case.casefold()] > 1}:
         raise InputError(f"{path} has several cases called {listed(twice)}. Name each in a column 'case'.")
     if not rows:
         raise InputError(f"{path} lists no case. Add a row for each under the header.")

@@ -1,13 +1,10 @@
 """What a caller may choose about segmenting."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import get_args
 
-from mreps.base.errors import InputError
-from mreps.segmentation.stages import MatchChoice
+from mreps.base.choices import USUAL_TOLERANCE_MM, MatchChoice, Stage, require_choice, require_tolerance
 
-USUAL_TOLERANCE_MM = 2.0
-Stage = Literal["start", "object", "atom", "voxel"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 
@@ -20,8 +17,6 @@ class Options:
     ends: dict[str, tuple[float, float]] = field(default_factory=dict)  # LPS z of an organ's two flat ends
 
     def __post_init__(self) -> None:
-        for name, choices in ("match", get_args(MatchChoice)), ("until", STAGES):
-            if getattr(self, name) not in choices:
-                raise InputError(f"Unknown {name} {getattr(self, name)!r}. Choose from {', '.join(choices)}.")
-        if not 0 < self.tolerance_mm < float("inf"):
-            raise InputError(f"The tolerance must be a positive distance in mm, not {self.tolerance_mm}.")
+        require_choice("match", self.match, MatchChoice)
+        require_choice("stage", self.until, Stage)
+        require_tolerance(self.tolerance_mm)

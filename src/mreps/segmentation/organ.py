@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.choices import Stage
 from mreps.base.errors import InputError
 from mreps.fitting.drawing import Drawing
 from mreps.fitting.landmarks import Pins
@@ -15,9 +16,9 @@ from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.detail import offsets_for, shifts_to
 from mreps.segmentation.boundary.finishing import in_world
 from mreps.segmentation.doubt.signs import signs_of
-from mreps.segmentation.options import STAGES, Options, Stage
+from mreps.segmentation.options import STAGES, Options
 from mreps.segmentation.prior import OrganPrior
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 from mreps.segmentation.stages import CLOSE, Search
 
 RELIABLE = (0.67, 1.2)  # held-out errors, in voxels, at which detail is followed fully and not at all
@@ -68,7 +69,7 @@ def run_stages(
     if search.evidence is None:
         search.look(model, CLOSE * prior.spacing_mm)
     offsets = voxel_stage(search, model) if "voxel" in todo else np.zeros(len(model.surface.vertices))
-    surface = offset(model, offsets)
+    surface = model.surface.offset(offsets)
     signs = signs_of(search, model, surface)
     usual_clarity = 0.0 if search.choice == "quantiles" else prior.clarity
     risk = prior.doubt.risk(signs, model.mesh, prior.spacing_mm, usual_clarity)

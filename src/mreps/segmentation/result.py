@@ -42,9 +42,13 @@ class OrganResult:
         freeze(self, "offsets", dtype=float)
 
     @cached_property
+    def untrimmed(self) -> Surface:
+        return self.model.surface.offset(self.offsets)
+
+    @cached_property
     def surface(self) -> Surface:
         """The one boundary that is shown, scored, edited and exported."""
-        return trimmed(offset(self.model, self.offsets), self.planes)
+        return trimmed(self.untrimmed, self.planes)
 
     @cached_property
     def doubt(self) -> Array:
@@ -90,7 +94,3 @@ class Result:
                 )
                 masks[first][tuple(shared.T)], masks[second][tuple(shared.T)] = deeper, ~deeper
         return {name: Volume(mask, grid.matrix) for name, mask in masks.items()}
-
-
-def offset(model: MRep, offsets: Array) -> Surface:
-    return model.surface.offset(offsets)

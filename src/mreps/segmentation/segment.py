@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.choices import Stage
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress, part, silent
 from mreps.imaging.marks import Contour, Landmarks
@@ -19,7 +20,7 @@ from mreps.segmentation.boundary.separation import separated
 from mreps.segmentation.checks import check_contours
 from mreps.segmentation.neighbours import Neighbour, predicted
 from mreps.segmentation.no_prior.organ import segment_from_contours
-from mreps.segmentation.options import Options, Stage
+from mreps.segmentation.options import Options
 from mreps.segmentation.organ import require_seen, run_stages, search_for, stages_until
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult, Result

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from mreps.appearance.evidence import Evidence, Match
 from mreps.appearance.learned.match import NARROW, band_mm
 from mreps.appearance.view import Source, View
 from mreps.base.arrays import dot
+from mreps.base.choices import MatchChoice
 from mreps.fitting.data import on_boundary
 from mreps.fitting.drawing import Drawing, through
 from mreps.fitting.optimiser import Optimiser, Term
@@ -18,8 +18,6 @@ from mreps.imaging.transforms import affine
 from mreps.medial.mrep import MRep
 from mreps.segmentation.guidance import corrected, shifted_to
 from mreps.segmentation.prior import OrganPrior
-
-MatchChoice = Literal["auto", "quantiles", "learned"]
 
 # The shape prior's weight at each step, for evidence with an error of 1 mm.
 START_WEIGHTS = (1.3e-2, 4e-3, 1.3e-3, 4e-4, 1.3e-4)

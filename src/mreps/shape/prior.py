@@ -15,6 +15,7 @@ from mreps.shape.mean import frechet_mean
 
 LOCAL_SCALES = ((0.12, 4.0), (0.06, 0.8), (0.03, 0.3))  # (SD, reach), as shares of the organ's size
 LOOSE = 0.006
+SHARE = 0.9  # of the variance; the later modes mostly repeat each case's own noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class ShapePrior:
         modes = modes[kept] * np.sign(modes[kept].sum(axis=1, keepdims=True))
         return cls(mean, modes, singular[kept] ** 2)
 
-    def leading(self, share: float) -> "ShapePrior":
+    def leading(self, share: float = SHARE) -> "ShapePrior":
         """Return the prior with only the first modes, which hold this share of the variance."""
         count = np.searchsorted(np.cumsum(self.variances), share * self.variances.sum()) + 1
         return ShapePrior(self.mean, self.modes[:count], self.variances[:count])
@@ -59,8 +60,12 @@ class ShapePrior:
 
     @cached_property
     def covariance(self) -> Array:
+        return self.covariance_with(1.0)
+
+    def covariance_with(self, local: float) -> Array:
+        """Return the covariance of the learned modes and this share of the local variation."""
         size = self.mean.size_mm
-        scales = [(spread * size, reach * size) for spread, reach in LOCAL_SCALES]
+        scales = [(local * spread * size, reach * size) for spread, reach in LOCAL_SCALES]
         return self.factors.T @ self.factors + smooth_covariance(self.chart, scales, LOOSE * size)
 
     @cached_property

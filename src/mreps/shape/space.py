@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from mreps.base.arrays import Array, freeze
-from mreps.shape.local import inverse, smooth_covariance
-from mreps.shape.prior import LOCAL_SCALES, LOOSE, ShapePrior
+from mreps.shape.local import inverse
+from mreps.shape.prior import ShapePrior
 
 OBJECT_MODES = 80
 LEAST_LOCAL = 0.4  # the share of the local variation that stays, however many cases there are
@@ -28,13 +28,13 @@ class Space:
         local = float(np.sqrt(LEAST_LOCAL**2 + (1 - LEAST_LOCAL**2) / (1 + len(shape.variances)) ** 2))
         last = shape.chart.dimension - 1
         leading = linalg.eigh(
-            _covariance(shape, local), subset_by_index=(max(last + 1 - OBJECT_MODES, 0), last)
+            shape.covariance_with(local), subset_by_index=(max(last + 1 - OBJECT_MODES, 0), last)
         )[1]
         return cls(shape, local, leading.T)
 
     @cached_property
     def covariance(self) -> Array:
-        return _covariance(self.shape, self.local)
+        return self.shape.covariance_with(self.local)
 
     @cached_property
     def precision(self) -> Array:
@@ -53,9 +53,3 @@ class Space:
         """Return the posterior SD of each tip along its normal, once each is measured with this precision."""
         prior = self._along_normals
         return np.sqrt(np.linalg.solve(np.eye(len(prior)) + prior * precisions, prior).diagonal().clip(0))
-
-
-def _covariance(shape: ShapePrior, local: float) -> Array:
-    size = shape.mean.size_mm
-    scales = [(local * spread * size, reach * size) for spread, reach in LOCAL_SCALES]
-    return shape.factors.T @ shape.factors + smooth_covariance(shape.chart, scales, LOOSE * size)

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from mreps.base.choices import USUAL_TOLERANCE_MM
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.doubt.model import DoubtModel
-from mreps.segmentation.options import USUAL_TOLERANCE_MM
 from mreps.segmentation.prior import Borrowed, OrganPrior, Prior
 from mreps.training.course import plan_course
 from mreps.training.members import MEMBERS, Member, train_member

@@ -6,21 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from mreps.base.choices import FigureChoice, require_choice
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
-from mreps.fitting.seed import FigureChoice
+from mreps.imaging.masks import points_in
 from mreps.segmentation.alignment.frame import Frame, choose_frame
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.training.cases import CaseSource
-from mreps.training.cropping import (
-    Cropped,
-    cleaned,
-    cropped,
-    points_in,
-)
+from mreps.training.cropping import Cropped, cleaned, cropped
 from mreps.training.refitting import fit_in_world
 
 FRAME_CASES = 4
@@ -45,6 +41,7 @@ def gather(
     progress: Progress = silent,
 ) -> Gathering:
     """Align and fit the cases. One that cannot be used is listed with the reason, and costs no other."""
+    require_choice("figure", figure, FigureChoice)
     progress(0, "Choosing the alignment")
     frame = _frame(sources, align, modality)
     cropping = outcomes(executor, partial(cropped, frame=frame), sources)

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mreps.base.arrays import Array
-from mreps.base.errors import InputError
 from mreps.fitting.mask import Fit
-from mreps.imaging.cleaning import organ_mask
+from mreps.imaging.cleaning import usable_masks
 from mreps.imaging.marks import Landmarks
+from mreps.imaging.masks import points_in
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan, Volume
 from mreps.segmentation.alignment.frame import Frame, Placement
@@ -71,21 +70,7 @@ def _binned(image: Volume, spacing: float) -> Volume:
 
 
 def cleaned(case: Case) -> Case:
-    masks, notes, faults = {}, list(case.notes), []
-    for name, mask in case.masks.items():
-        try:
-            organ, remarks = organ_mask(mask)
-            if case.scan.grid.contains(points_in(organ)).mean() < 0.5:
-                raise InputError("It lies outside the image. Check that the labels belong to this scan.")
-            masks[name] = organ
-            notes += [f"{name}: {remark}" for remark in remarks]
-        except InputError as error:
-            faults.append(f"{name} was skipped: {error}")
-    if not masks:
-        raise InputError(next(iter(faults), "None of the organs is labelled in this case."))
-    return replace(case, masks=masks, notes=(*notes, *faults))
-
-
-def points_in(mask: Volume) -> Array:
-    index = np.argwhere(mask.array)
-    return mask.grid.world(index[np.random.default_rng(0).permutation(len(index))[:3000]])
+    usable, faults = usable_masks(case.masks, case.scan.grid)
+    notes = (f"{name}: {note}" for name, (_, remarks) in usable.items() for note in remarks)
+    masks = {name: mask for name, (mask, _) in usable.items()}
+    return replace(case, masks=masks, notes=(*case.notes, *notes, *faults))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from mreps.base.choices import MatchChoice
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, silent, tracked
@@ -11,7 +12,6 @@ from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.options import Options
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import segment_placed
-from mreps.segmentation.stages import MatchChoice
 from mreps.training.build import build_prior
 
 

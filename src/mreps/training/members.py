@@ -15,7 +15,6 @@ from mreps.segmentation.doubt.model import Trial
 from mreps.segmentation.doubt.signs import signs_of
 from mreps.segmentation.organ import voxel_stage
 from mreps.segmentation.prior import OrganPrior
-from mreps.segmentation.result import offset
 from mreps.segmentation.stages import Search, clarity
 from mreps.shape.prior import ShapePrior
 from mreps.shape.space import Space
@@ -85,7 +84,7 @@ def _trials(
     for example in (examples[case] for case in held):
         search = Search(organ, example.source)
         model = search.atom_stage(search.object_stage(start))
-        surface = offset(model, voxel_stage(search, model))
+        surface = model.surface.offset(voxel_stage(search, model))
         trials.append(
             Trial(signs_of(search, model, surface), vertex_errors(surface, example.mask) / organ.spacing_mm)
         )

@@ -33,7 +33,7 @@ def fitted_like(
     inward = np.linalg.inv(to_world)
     target = Target.of(mask.transformed(inward), landmarks and landmarks.transformed(inward))
     shape = ShapePrior.learn([sample.model(organ) for sample in cohort.having(organ)])
-    return fit_in_world(fit_to_prior(target, shape.leading(0.9), landmark_ties(cohort, organ)), to_world)
+    return fit_in_world(fit_to_prior(target, shape.leading(), landmark_ties(cohort, organ)), to_world)
 
 
 def landmark_ties(cohort: Cohort, organ: str) -> dict[str, int]:

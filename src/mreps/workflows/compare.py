@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from mreps.base.choices import USUAL_TOLERANCE_MM, require_tolerance
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.imaging.measures import compare_masks
@@ -15,7 +16,7 @@ from mreps.io.labels.masks import read_masks
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases, partners
-from mreps.workflows.inputs.checks import require_organs, require_tolerance
+from mreps.workflows.inputs.checks import require_organs
 from mreps.workflows.inputs.listing import Inputs, list_marks
 from mreps.workflows.inputs.organs import OrganNames, required_organs
 from mreps.workflows.scores import FINAL, OrganScore, Scores, tabulated
@@ -28,7 +29,7 @@ def compare(
     organs: OrganNames,
     *,
     out: Source | None = None,
-    tolerance_mm: float = 2.0,
+    tolerance_mm: float = USUAL_TOLERANCE_MM,
     jobs: Jobs = None,
     scheduler: str | None = None,
     progress: Progress = silent,

@@ -11,6 +11,7 @@ from mreps.base.executor import SERIAL, Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.imaging.measures import Measures, compare_masks
+from mreps.imaging.sections import three_slices
 from mreps.io.files import Source, write_json
 from mreps.io.images.scans import write_volume
 from mreps.phantoms.pelvis import LABELS, SPACING, pelvis_day
@@ -96,11 +97,8 @@ def _write_day(
 
 def _write_marks(day: Phantom, folder: Path, name: str) -> None:
     """Write what a user would draw, for the manual's examples: three slices of each organ, and a click."""
-    drawn = np.zeros(day.scan.grid.shape, np.uint8)
-    for organ, mask in day.masks.items():
-        for at in np.quantile(np.flatnonzero(mask.array.any(axis=(0, 1))), [0.1, 0.5, 0.9], method="nearest"):
-            drawn[:, :, at][mask.array[:, :, at]] = LABELS[organ]
-    write_volume(folder / "contours" / name, day.scan.image.with_array(drawn))
+    drawn = {organ: three_slices(mask, axial=True) for organ, mask in day.masks.items()}
+    write_volume(folder / "contours" / name, Phantom(day.scan, drawn).labels)
     leftmost = np.argwhere(day.masks["prostate"].array)[-1] + [0.5, 0, 0]
     point = {"label": "click", "position": day.scan.grid.world(leftmost).tolist()}
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": [point]}

@@ -1,32 +1,31 @@
 """The verb `evaluate`: leave-one-out, or a saved prior on new cases."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from mreps.base.choices import USUAL_TOLERANCE_MM, FigureChoice, MatchChoice, StartChoice, require_choice
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
 from mreps.fitting.mask import Fit, fit_mask
-from mreps.fitting.seed import FigureChoice
 from mreps.imaging.measures import compare_masks, vertex_errors
 from mreps.imaging.sections import three_contours
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import Note, Source
 from mreps.segmentation.cohort import Cohort, Organ, Sample, scan_digest
+from mreps.segmentation.editing.edit import with_tolerance
 from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import segment_scan
-from mreps.segmentation.stages import MatchChoice
 from mreps.training.evaluation import leave_one_out
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.gathering import gathered, inputs_key
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.inputs.checks import check_headers, require_choice, require_organs
+from mreps.workflows.inputs.checks import check_headers, require_organs
 from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_case, load_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
@@ -44,9 +43,9 @@ def evaluate(
     *,
     prior: Prior | Source | None = None,
     out: Source | None = None,
-    start: str = "auto",
+    start: StartChoice = "auto",
     match: MatchChoice = "auto",
-    tolerance_mm: float = 2.0,
+    tolerance_mm: float = USUAL_TOLERANCE_MM,
     align: str = "auto",
     modality: str = "auto",
     figure: FigureChoice = "auto",
@@ -63,7 +62,7 @@ def evaluate(
     """
     trained = None if prior is None else load_prior(prior)
     wanted = required_organs(organs) if trained is None else among(trained.cohort.organs, organs)
-    require_choice("start", start, list(STARTS))
+    require_choice("start", start, StartChoice)
     options = Options(match=match, tolerance_mm=tolerance_mm, other_patient=other_patient)
     choices = {"align": align, "modality": modality, "figure": figure}
     cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
@@ -92,7 +91,7 @@ def evaluate(
 
 def left_out_scores(
     cohort: Cohort,
-    start: str = "auto",
+    start: StartChoice = "auto",
     options: Options = Options(),  # noqa: B008 (it is frozen)
     executor: Executor = SERIAL,
     progress: Progress = silent,
@@ -111,8 +110,7 @@ def left_out_scores(
 
 
 def _sample_scores(result: Result, sample: Sample, tolerance_mm: float) -> dict[str, OrganScore]:
-    organs = {name: replace(organ, tolerance_mm=tolerance_mm) for name, organ in result.organs.items()}
-    result = replace(result, organs=organs)
+    result = with_tolerance(result, tolerance_mm)
     return {
         name: _organ_score(result, name, region.scan, region.mask, region.fit)
         for name, region in sample.regions.items()

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
+from mreps.base.choices import FigureChoice, require_choice
 from mreps.base.errors import InputError
 from mreps.base.executor import Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
-from mreps.fitting.seed import FigureChoice
-from mreps.imaging.cleaning import organ_mask
+from mreps.imaging.cleaning import usable_masks
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
@@ -23,7 +22,7 @@ from mreps.io.tables import write_csv
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
-from mreps.workflows.inputs.checks import require_choice, require_organs
+from mreps.workflows.inputs.checks import require_organs
 from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_landmarks
 from mreps.workflows.inputs.models import warn_of_groups
@@ -51,7 +50,7 @@ def fit(
     Returns {case: {organ: fit}}. With `out`, writes a folder a case there, and `fits.csv`.
     """
     wanted = required_organs(organs)
-    require_choice("figure", figure, get_args(FigureChoice))
+    require_choice("figure", figure, FigureChoice)
     cases = find_cases(labels=labels, landmarks=landmarks, organs=wanted)
     batch: Batch[dict[str, Fit]] = Batch(case.name for case in cases)
     with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
@@ -69,14 +68,8 @@ def fit(
             with journalled(executor, table, key) as journal:
                 batch.update(_fitted(read, wanted, figure, journal, part(progress, 0.1, 0.95)))
                 todo = [(folders[name], batch[name]) for name in read if table]
-                list(
-                    tracked(
-                        executor.map(partial(_write, key), todo),
-                        len(todo),
-                        part(progress, 0.95, 1),
-                        "Writing",
-                    )
-                )
+                written = executor.map(partial(_write, key), todo)
+                list(tracked(written, len(todo), part(progress, 0.95, 1), "Writing"))
     for name, fits in batch.items():
         batch.note(name, (f"{organ}: {note}" for organ, found in fits.items() for note in found.notes))
     if table:
@@ -96,22 +89,15 @@ def fit_rows(fits: dict[str, dict[str, Fit]]) -> list[dict[str, object]]:
 class _Shapes:
     """One case's masks, cropped and cleaned."""
 
-    masks: dict[str, Volume]
-    notes: dict[str, tuple[str, ...]]
+    masks: dict[str, tuple[Volume, tuple[str, ...]]]  # each with the notes of its cleaning
     landmarks: Landmarks | None
 
 
 def _read(organs: Sequence[Organ], case: CaseInputs, note: Note, progress: Progress) -> _Shapes:
-    masks, notes, faults = {}, {}, []
-    for name, mask in read_masks(case.labels, organs, note=note).items():
-        try:
-            masks[name], notes[name] = organ_mask(mask)
-        except InputError as error:
-            faults.append(f"{name} was skipped: {error}")
-            note(faults[-1])
-    if not masks:
-        raise InputError(faults[0])
-    return _Shapes(masks, notes, load_landmarks(case.landmarks))
+    usable, faults = usable_masks(read_masks(case.labels, organs, note=note))
+    for fault in faults:
+        note(fault)
+    return _Shapes(usable, load_landmarks(case.landmarks))
 
 
 def _fitted(
@@ -127,7 +113,7 @@ def _fitted(
         if not having:
             raise InputError(f"No case has a usable {organ}. Mend its labels, or leave it out.")
         fits = fit_population(
-            [case.masks[organ] for case in having.values()],
+            [case.masks[organ][0] for case in having.values()],
             figure=figure,
             landmarks=[case.landmarks for case in having.values()],
             executor=executor,
@@ -135,7 +121,9 @@ def _fitted(
         )
         warn_of_groups(organ, (found.model for found in fits))
         for (name, case), found in zip(having.items(), fits, strict=True):
-            fitted[name][organ] = replace(found, notes=tuple(dict.fromkeys(case.notes[organ] + found.notes)))
+            fitted[name][organ] = replace(
+                found, notes=tuple(dict.fromkeys(case.masks[organ][1] + found.notes))
+            )
     return fitted
 
 

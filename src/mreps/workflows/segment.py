@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from mreps.base.choices import USUAL_TOLERANCE_MM, MatchChoice, Stage
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
@@ -17,10 +18,9 @@ from mreps.io.names import safe_name
 from mreps.io.stored.result_folders import REPORT_FILE
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
-from mreps.segmentation.options import Options, Stage
+from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.segment import segment_scan
-from mreps.segmentation.stages import MatchChoice
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import check_headers, require_organs
@@ -45,7 +45,7 @@ def segment(
     organs: OrganNames = (),
     match: MatchChoice = "auto",
     formats: str | Sequence[str] = (),
-    tolerance_mm: float = 2.0,
+    tolerance_mm: float = USUAL_TOLERANCE_MM,
     series: str | None = None,
     until: Stage = "voxel",
     ends: Mapping[str, Sequence[float]] = {},

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from mreps.base.choices import FigureChoice
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
-from mreps.fitting.seed import FigureChoice
 from mreps.io.files import Source
 from mreps.io.names import kind_of
 from mreps.io.stored.prior_file import write_prior

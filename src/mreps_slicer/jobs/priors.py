@@ -7,6 +7,7 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.parallel import running
 from mreps.base.progress import Progress
+from mreps.base.words import counted
 from mreps.imaging.marks import Landmarks
 from mreps.io.stored.prior_file import write_prior
 from mreps.segmentation.prior import Prior
@@ -54,12 +55,7 @@ def take_out(progress: Progress, inputs: Inputs) -> str:
 
 def in_words(prior: Prior) -> str:
     whose = "one patient" if prior.frame.one_patient else "a population"
-    return f"{', '.join(prior.organs)}; from {_scans(prior)} of {whose}"
-
-
-def _scans(prior: Prior) -> str:
-    count = len(prior.cohort.samples)
-    return "1 scan" if count == 1 else f"{count} scans"
+    return f"{', '.join(prior.organs)}; from {counted(len(prior.cohort.samples), 'scan')} of {whose}"
 
 
 def _required(inputs: Inputs) -> Prior:
@@ -72,4 +68,4 @@ def _replaced(progress: Progress, inputs: Inputs, prior: Prior, news: str) -> st
     assert inputs.prior_file
     progress(1.0, "Saving")
     write_prior(inputs.prior_file, prior)
-    return f"{news}, which now holds {_scans(prior)}."
+    return f"{news}, which now holds {counted(len(prior.cohort.samples), 'scan')}."

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, cast
 
 from mreps.base.arrays import Array
+from mreps.base.choices import MatchChoice, Stage
 from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan, Volume
@@ -24,7 +24,7 @@ from mreps_slicer.jobs.outcome import Outcome, outcome_of
 @dataclass(frozen=True)
 class Settings:
     organs: tuple[str, ...]
-    match: str
+    match: MatchChoice
     tolerance_mm: float
     other_patient: bool
 
@@ -54,7 +54,7 @@ def preload(progress: Progress, inputs: Inputs) -> None:
     scan_at(inputs.scan_file)
 
 
-def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: str) -> Outcome:
+def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: Stage) -> Outcome:
     (scan, notes), prior = scan_at(inputs.scan_file), inputs.prior
     organs = among(prior.cohort.organs, settings.organs) if prior else tuple(map(Organ, start.painted))
     painted = read_contours(start.painted, organs) if start.painted else {}
@@ -67,24 +67,16 @@ def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings
         },
         landmarks=start.landmarks,
         organs=names if prior else None,
-        options=Options(
-            cast(Any, settings.match),
-            settings.tolerance_mm,
-            cast(Any, until),
-            settings.other_patient,
-            start.ends,
-        ),
+        options=Options(settings.match, settings.tolerance_mm, until, settings.other_patient, start.ends),
         progress=progress,
     )
     return outcome_of(result, inputs.grid, notes)
 
 
-def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: str, match: str) -> Outcome:
+def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: Stage, match: MatchChoice) -> Outcome:
     result = result_of(state)
-    options = Options(cast(Any, match), next(iter(result.organs.values())).tolerance_mm)
-    result = engine.run_stage(
-        result, inputs.scan, inputs.prior, cast(Any, stage), options=options, progress=progress
-    )
+    options = Options(match, next(iter(result.organs.values())).tolerance_mm)
+    result = engine.run_stage(result, inputs.scan, inputs.prior, stage, options=options, progress=progress)
     return outcome_of(result, inputs.grid)
 
 

@@ -7,10 +7,8 @@ import slicer
 import vtk
 
 from mreps.base.errors import InputError
-from mreps.imaging.volume import Grid, Modality, Scan, Volume
+from mreps.imaging.volume import DICOM_MODALITIES, Grid, Scan, Volume
 from mreps_slicer.scene.nodes import LPS_TO_RAS, Node, in_scene, to_lps
-
-_MODALITIES: dict[str, Modality] = {"CT": "ct", "MR": "mr"}
 
 
 def grid_of(node: Node) -> Grid:
@@ -34,7 +32,7 @@ def scan_of(channels: Sequence[Node]) -> Scan:
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(channels[0])
     return Scan(
-        volumes, _MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
+        volumes, DICOM_MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
     )
 
 

@@ -6,9 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mreps.base.arrays import Array, unit
-from mreps.imaging.volume import Modality
-
-_MODALITIES: dict[str, Modality] = {"CT": "ct", "MR": "mr"}
+from mreps.imaging.volume import DICOM_MODALITIES, Modality
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +51,7 @@ class Series:
 
     @property
     def scan_modality(self) -> Modality | None:
-        return _MODALITIES.get(self.modality)
+        return DICOM_MODALITIES.get(self.modality)
 
     def __str__(self) -> str:
         described = f' "{self.description}"' if self.description else ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.arrays import Array
+from mreps.base.choices import LabelFormat, require_choice
 from mreps.base.errors import InputError
 from mreps.base.words import listed
 from mreps.fitting.mask import Fit
@@ -27,7 +28,6 @@ from mreps.io.stored.versions import Format
 from mreps.medial.mrep import MRep
 from mreps.segmentation.result import Result
 
-FORMATS = ("seg.nrrd", "nifti", "rtstruct")
 RESULT = Format("mreps result", 1)
 RESULT_FILE = "result.mresult"
 FITS = Format("mreps fits", 1)
@@ -41,8 +41,8 @@ class _Fits:
 
 def require_formats(formats: Iterable[str], series: Series | None) -> None:
     """Raise InputError unless these formats can be written for an image from this series, or from none."""
-    if unknown := set(formats) - set(FORMATS):
-        raise InputError(f"There is no format {listed(sorted(unknown))}. Choose among {listed(FORMATS)}.")
+    for name in formats:
+        require_choice("format", name, LabelFormat)
     if "rtstruct" in formats and series is None:
         raise InputError(
             "An RTSTRUCT refers to DICOM slices. Give the image as a DICOM series, or use seg.nrrd."

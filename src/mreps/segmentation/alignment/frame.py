@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, cast, get_args
+from typing import cast
 
 import numpy as np
 
 from mreps.base.arrays import Array, freeze, norm
+from mreps.base.choices import Align, Alignment, require_choice
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine, apply
@@ -15,9 +16,6 @@ from mreps.segmentation.alignment.atlas import CHANCE, Atlas, Match, build_atlas
 from mreps.segmentation.alignment.intensity import Kind, usual_kind
 from mreps.segmentation.alignment.landmarks import match_landmarks
 from mreps.segmentation.alignment.template import Subject
-
-Method = Literal["bones", "image", "centre", "landmarks"]
-Align = Literal["auto", Method]
 
 _POOR_SHARE = 0.7  # of the lowest training score; below it an alignment is suspect
 
@@ -47,7 +45,7 @@ class Frame:
         freeze(self, "centre", dtype=float)
 
     @property
-    def method(self) -> Method:
+    def method(self) -> Alignment:
         """How scans are aligned, with "auto" resolved."""
         if self.align != "auto":
             return self.align
@@ -158,8 +156,7 @@ def choose_frame(
     landmarks: Sequence[Landmarks | None] = (),
 ) -> Frame:
     """Make a prior's frame from a few whole training scans and, for each, points throughout its organs."""
-    if align not in get_args(Align):
-        raise InputError(f"Unknown alignment {align!r}. Choose one of {', '.join(get_args(Align))}.")
+    require_choice("alignment", align, Align)
     subjects, marks = [Subject(scan.image) for scan in scans], list(landmarks) or [None] * len(scans)
     kind, cases = usual_kind(scans, [subject.intensities for subject in subjects], modality)
     if align == "landmarks":

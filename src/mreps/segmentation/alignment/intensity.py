@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.choices import ModalityChoice, require_choice
 from mreps.base.errors import InputError
 from mreps.imaging.registration.images import thinned
 from mreps.imaging.volume import Modality, Scan, Volume
@@ -108,8 +109,7 @@ class Kind:
 
 def usual_kind(scans: Sequence[Scan], found: Sequence[Intensities], modality: str) -> tuple[Kind, list[int]]:
     """Return the kind that most of the training scans are, and which ones those are."""
-    if modality not in ("auto", "ct", "mr"):
-        raise InputError(f"Unknown modality {modality!r}. Choose auto, ct or mr.")
+    require_choice("modality", modality, ModalityChoice)
     traits = [
         (one.high > one.least, len(scan.channels), one.hounsfield)
         for scan, one in zip(scans, found, strict=True)

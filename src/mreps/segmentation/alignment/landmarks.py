@@ -4,7 +4,7 @@ import numpy as np
 
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
-from mreps.imaging.marks import Landmarks
+from mreps.imaging.marks import Landmarks, landmark_key
 from mreps.imaging.transforms import apply, procrustes
 
 
@@ -15,7 +15,7 @@ def match_landmarks(
     given = given or Landmarks((), np.zeros((0, 3)), np.zeros(0))
     places = _places(given)
     pairs = [(row, places[name]) for name, row in _places(reference).items() if name in places]
-    missing = ", ".join(name for name in reference.names if _key(name) not in places)
+    missing = ", ".join(name for name in reference.names if landmark_key(name) not in places)
     if len(pairs) < 3:
         raise InputError(
             f"Aligning needs three of the landmarks {', '.join(reference.names)}, and "
@@ -55,13 +55,9 @@ def match_landmarks(
     return matrix, tuple(notes)
 
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
-
-
 def _places(landmarks: Landmarks) -> dict[str, int]:
     places: dict[str, int] = {}
     for row, name in enumerate(landmarks.names):
-        if places.setdefault(_key(name), row) != row:
+        if places.setdefault(landmark_key(name), row) != row:
             raise InputError(f"Two landmarks are named {name}. Give each its own name.")
     return places

@@ -12,7 +12,6 @@ from mreps.fitting.drawing import Drawing
 from mreps.imaging.volume import Grid
 from mreps.medial.mrep import MRep
 from mreps.segmentation.boundary.trimming import Plane, offset_limit, trimmed
-from mreps.segmentation.result import offset
 
 SMOOTHNESS = 3.0
 DRAWN = 50.0  # a drawn point against a sure piece of evidence
@@ -40,22 +39,16 @@ def offsets_for(model: MRep, shifts: Array, trust: Array, drawing: Drawing | Non
     stiffness = SMOOTHNESS * rough.T @ rough
     weights, pulls = trust + STAYING, trust * np.clip(shifts, -limit, limit)
     offsets = cg(stiffness + sparse.diags_array(weights), pulls, rtol=1e-2)[0]
-    for _ in range(3 if drawing else 0):
-        assert drawing is not None
-        moved = offset(model, offsets)
-        vertices, _, sizes = (
-            np.concatenate(both)
-            for both in zip(drawing.gaps(moved), drawing.excess(moved, model.mesh), strict=True)
-        )
+    if drawing is None:
+        return np.clip(offsets, -limit, limit)
+    for _ in range(3):
+        vertices, _, sizes = drawing.misses(surface.offset(offsets), model.mesh)
         held = DRAWN * np.bincount(vertices, minlength=len(shifts))
         wanted = held * offsets - DRAWN * np.bincount(vertices, sizes, len(shifts))
         system = stiffness + sparse.diags_array(weights + held)
-        offsets = np.clip(
-            cg(system, pulls + wanted, offsets, rtol=1e-3, M=sparse.diags_array(1 / system.diagonal()))[0],
-            -limit,
-            limit,
-        )
-    return np.clip(offsets, -limit, limit)
+        jacobi = sparse.diags_array(1 / system.diagonal())
+        offsets = np.clip(cg(system, pulls + wanted, offsets, rtol=1e-3, M=jacobi)[0], -limit, limit)
+    return offsets
 
 
 def uncrossed(model: MRep, offsets: Array, planes: Sequence[Plane]) -> tuple[Array, tuple[Plane, ...]]:
@@ -63,7 +56,7 @@ def uncrossed(model: MRep, offsets: Array, planes: Sequence[Plane]) -> tuple[Arr
     for kept in (tuple(planes), ()):
         left = offsets
         for rings in range(1, 7):
-            faults = model.mesh.crossings(trimmed(offset(model, left), kept))
+            faults = model.mesh.crossings(trimmed(model.surface.offset(left), kept))
             if not len(faults):
                 return left, kept
             near = np.bincount(model.mesh.triangles[faults].ravel(), minlength=len(left)).astype(float)

@@ -16,7 +16,7 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.boundary.reshaping import joined, refitted, settled
 from mreps.segmentation.boundary.trimming import Plane, flat_ends_among, voxel_across
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 
 Z = np.array([0.0, 0.0, 1.0])
 ROUNDING = 0.6  # radii: how far back from its tip an m-rep rounds off a flat end, and how high a dome is
@@ -52,7 +52,7 @@ def ends_at_marks(
     """
     thickness = voxel_across(Z, grid)
     for plane in flat_ends_among(organ.planes):
-        up, whole = plane.normal, offset(organ.model, organ.offsets)
+        up, whole = plane.normal, organ.untrimmed
         for click in [mark for mark in marks if len(mark.points) == 1]:
             (height,), (foot,) = organ.surface.heights(click.points)
             level = plane.beyond(click.points[0])
@@ -84,7 +84,7 @@ def _vouched_for(organ: OrganResult, plane: Plane, grid: Grid) -> OrganResult:
 
 def ended(organ: OrganResult, plane: Plane, grid: Grid) -> OrganResult:
     """Lengthen or shorten one end until its wall just passes a plane, and trim it there."""
-    surface, up = offset(organ.model, organ.offsets), plane.normal
+    surface, up = organ.untrimmed, plane.normal
     heights, radius = surface.vertices @ up, _radius(surface)
     known = min(_shoulder(organ, up), plane.height)
     rings = cut(surface, known * up, up)
@@ -114,7 +114,7 @@ def _radius(surface: Surface) -> float:
 
 def _shoulder(organ: OrganResult, up: Array) -> float:
     """Return the greatest height at which the wall is the organ's own, and no rounding of the m-rep's."""
-    surface = offset(organ.model, organ.offsets)
+    surface = organ.untrimmed
     heights = surface.vertices @ up
     drawn = [(mark.points @ up).max() for mark in organ.marks if mark.closed and abs(mark.normal @ up) > 0.9]
     rounding = min(ROUNDING * _radius(surface), np.ptp(heights) / 3)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mreps.imaging.masks import slice_areas
 from mreps.imaging.volume import Volume
 
 FLAT = 0.7  # the last slice's area over that of the ones before it; a rounded end stays under 0.4
@@ -23,7 +24,7 @@ def flat_ends(masks: Sequence[Volume]) -> FlatEnds:
     for mask in masks:
         rises = mask.matrix[2, :3] / mask.grid.spacing
         axis = int(np.abs(rises).argmax())
-        areas = mask.array.sum(axis=tuple({0, 1, 2} - {axis}))[:: int(np.sign(rises[axis]))]
+        areas = slice_areas(mask.array, axis)[:: int(np.sign(rises[axis]))]
         for vote, inward in zip(votes, (areas, areas[::-1]), strict=True):
             if not inward[0]:
                 last = np.trim_zeros(inward)

@@ -17,7 +17,7 @@ from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 from mreps.segmentation.boundary.detail import offsets_for, shifts_to, uncrossed
 from mreps.segmentation.boundary.trimming import clear_planes, faces_cutting, flat_ends_among, offset_limit
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 
 SLIDING = 0.02  # the cost of a miss along the boundary, against one across it
 STIFFNESS = 0.01
@@ -30,7 +30,7 @@ FIRM = 0.03  # the share of the boundary that a pinned vertex weighs as
 
 def reshaped(organ: OrganResult, shifts: Array, grid: Grid, pinned: Array) -> OrganResult:
     """Return the organ with its vertices shifted, most exactly the `pinned` ones. Other atoms stay put."""
-    model, now = organ.model, offset(organ.model, organ.offsets)
+    model, now = organ.model, organ.untrimmed
     wanted = Surface(now.vertices + shifts, now.triangles)
     offsets = _offsets_to(wanted, model)
     fine = np.abs(offsets) <= offset_limit(model.surface, grid)
@@ -52,7 +52,7 @@ def refitted(organ: OrganResult, target: Boundary, free: Array, grid: Grid, star
     offsets = np.where(
         free,
         offsets_for(model, shifts, 5 * trust, None, grid),
-        _offsets_to(offset(organ.model, organ.offsets), model),
+        _offsets_to(organ.untrimmed, model),
     )
     before = organ.model.surface.tree.query(model.surface.vertices)[1]  # vertices slide, and doubt does not
     risk = replace(organ.risk, median_mm=organ.risk.median_mm[before], reasons=organ.risk.reasons[before])
@@ -82,7 +82,7 @@ def with_boundary(organ: OrganResult, model: MRep, offsets: Array, grid: Grid) -
     limit = offset_limit(model.surface, grid)
     kept = np.abs(offsets - organ.offsets) < 1e-9
     offsets = np.where(kept, organ.offsets, np.clip(offsets, -limit, limit))
-    whole = offset(model, offsets)
+    whole = model.surface.offset(offsets)
     faces = faces_cutting(grid, whole)
     wanted = clear_planes(whole, model.mesh, (*flat_ends_among(organ.planes), *faces))
     offsets, planes = uncrossed(model, offsets, wanted)

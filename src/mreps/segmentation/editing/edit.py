@@ -7,6 +7,7 @@ import numpy as np
 
 from mreps.appearance.evidence import Evidence
 from mreps.base.arrays import Array, norm
+from mreps.base.choices import require_tolerance
 from mreps.base.errors import InputError
 from mreps.fitting.drawing import Drawing
 from mreps.imaging.marks import Contour
@@ -90,7 +91,7 @@ def mark_fine(result: Result, organ: str, patch: Patch) -> Result:
 
 def with_tolerance(result: Result, mm: float) -> Result:
     """Return the result with its doubt and patches for another tolerance."""
-    mm = Options(tolerance_mm=mm).tolerance_mm
+    require_tolerance(mm)
     return replace(
         result, organs={name: replace(one, tolerance_mm=mm) for name, one in result.organs.items()}
     )

@@ -14,7 +14,7 @@ from mreps.imaging.cleaning import organ_mask
 from mreps.imaging.volume import Grid, Volume
 from mreps.segmentation.boundary.reshaping import joined, refitted
 from mreps.segmentation.editing.marks import place_of
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 
 PINHOLE = 6  # erased voxels that may be filled in again, with a note
 REPAINTED = 0.75  # the Dice with the earlier segment below which the fit begins afresh
@@ -75,7 +75,7 @@ class Paint:
 
     def fitted(self, organ: OrganResult, grid: Grid) -> OrganResult:
         """Return the organ fitted to the paint where there is any, and to its own boundary elsewhere."""
-        own, painted = Boundary.of_surface(offset(organ.model, organ.offsets)), self.boundary
+        own, painted = Boundary.of_surface(organ.untrimmed), self.boundary
         fresh, kept = self.touches(painted.points), ~self.touches(own.points)
         target = joined(painted, fresh, own, kept)
         moved = np.concatenate([painted.points[fresh], own.points[~kept]])

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from mreps.appearance.evidence import Evidence
 from mreps.base.arrays import Array, norm, unit
-from mreps.fitting.drawing import Drawing
+from mreps.fitting.drawing import Drawing, Misses
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
 from mreps.medial.mrep import MRep
@@ -17,7 +16,7 @@ from mreps.segmentation.boundary.influence import TURN, distances_to, influence,
 from mreps.segmentation.boundary.reshaping import reshaped
 from mreps.segmentation.boundary.trimming import voxel_across
 from mreps.segmentation.editing.tips import overlong_tip
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 
 Look = Callable[[MRep, Array], Evidence | None]
 """Asks the image again about some points of an m-rep, in the scan's world."""
@@ -30,14 +29,6 @@ INERTIA = 0.5  # the trust in the boundary as pulled, against the image's
 ROUNDS = 6
 MOST_PULLS = 250
 CLOSE = 0.25  # of a voxel
-
-
-class Misses(NamedTuple):
-    """Each vertex should move by minus its size along its direction."""
-
-    vertices: Array
-    directions: Array
-    sizes: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +71,7 @@ class Pull:
     def _round(
         self, organ: OrganResult, misses: Misses, least_mm: float, turn: float
     ) -> tuple[OrganResult, Array]:
-        surface, (vertices, directions, sizes) = offset(organ.model, organ.offsets), misses
+        surface, (vertices, directions, sizes) = organ.untrimmed, misses
         weights = influence(surface, vertices, REACH * np.abs(sizes) + least_mm, turn)
         shifts, held = spread(weights, vertices, -sizes[:, None] * directions), self._held(surface)
         if len(held):
@@ -89,14 +80,12 @@ class Pull:
         return reshaped(organ, shifts, self.grid, np.union1d(vertices, held)), weights.max(axis=1)
 
     def _misses(self, organ: OrganResult) -> Misses:
-        surface = offset(organ.model, organ.offsets)
-        found = self.new.gaps(surface), self.new.excess(surface, organ.model.mesh)
-        columns = [np.concatenate(both) for both in zip(*found, strict=True)]
+        columns = self.new.misses(organ.untrimmed, organ.model.mesh)
         return Misses(*(column[:: len(column) // MOST_PULLS + 1] for column in columns))
 
     def _with_evidence(self, organ: OrganResult, look: Look, window: Array) -> OrganResult:
         """Follow the image where it is clear, between the marks and the edge of the edit's reach."""
-        surface, mesh = offset(organ.model, organ.offsets), organ.model.mesh
+        surface, mesh = organ.untrimmed, organ.model.mesh
         share = np.clip(5 * window - 0.1, 0, 1)
         shifts, trust = shifts_to(look(organ.model, surface.vertices[share > 0]), organ.model)
         pulls = mesh.smoothed(trust * (shifts - organ.offsets), 3) / (mesh.smoothed(trust, 3) + INERTIA)

@@ -22,7 +22,7 @@ from mreps.segmentation.no_prior.loft import Loft, stack_frame
 from mreps.segmentation.no_prior.look import Look
 from mreps.segmentation.no_prior.search import searched
 from mreps.segmentation.options import Options
-from mreps.segmentation.result import OrganResult, offset
+from mreps.segmentation.result import OrganResult
 
 MOST_PINS = 300
 MISSED_VOXELS = 2  # a contour missed by more gets a note
@@ -51,7 +51,7 @@ def segment_from_contours(
     if options.until == "voxel":
         shifts = found.sample(model.surface.vertices)
         offsets = offsets_for(model, shifts, np.ones_like(offsets), drawing, seen.grid)
-    surface = offset(model, offsets)
+    surface = model.surface.offset(offsets)
     signs = signs_of(surface, model.mesh, boundary, field, look, drawing)
     risk = risk_of(signs, field.spacing, scan.grid.spacing.min())
     vertices, _, misses = drawing.gaps(surface)

@@ -60,16 +60,6 @@ def require_reviewed(cases: Sequence[CaseInputs]) -> None:
         )
 
 
-def require_tolerance(mm: float) -> None:
-    if not 0 < mm < float("inf"):
-        raise InputError(f"A tolerance of {mm:g} mm means nothing. Give a positive distance.")
-
-
-def require_choice(what: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"There is no {what} {value!r}. Choose among: {listed(choices)}.")
-
-
 def _foreign_structure_sets(case: CaseInputs) -> Iterator[str]:
     """Two single inputs always pair, so say when an RTSTRUCT was drawn on another series."""
     for path in (case.labels, case.contours):
