@@ -125,22 +125,22 @@ def test_what_is_off_the_scan_has_no_say_in_training_or_in_use():
     off, cut = SLAB.surface.vertices[:, 0] > 10, example(2, grid=half)
     assert np.abs(seen_from(match, example(2), SLAB)[0][off]).mean() < 0.3
     assert seen_from(match, cut, SLAB)[1][off].max() < 0.01
-    assert np.abs(match.outliers(view_of(cut), SLAB)[off]).max() < 0.05
+    assert np.abs(match.outliers(view_of(cut), SLAB)[0][off]).max() < 0.05
     away = SLAB.transformed(affine(shift=np.array([90.0, 0, 0])))
     assert match.look(cut.source.view(away.tips, 12, 1.0), away, np.full(len(off), 2.0)) is None
 
 
 def test_outliers_mark_the_patch_whose_surroundings_are_new(match):
-    usual = match.outliers(view_of(example(9)), SLAB)
-    odd = match.outliers(view_of(example(9, outside=np.where(Z > 6, 120, -60.0))), SLAB)
+    usual = match.outliers(view_of(example(9)), SLAB)[0]
+    odd = match.outliers(view_of(example(9, outside=np.where(Z > 6, 120, -60.0))), SLAB)[0]
     assert usual.max() < 2
     assert odd[SLAB.surface.vertices[:, 2] > 9].min() > 4
     assert odd[SLAB.surface.vertices[:, 2] < -7].max() < 2
 
 
 def test_contrast_in_the_organ_makes_its_interior_an_outlier(match):
-    assert match.interior_outlier(view_of(example(9)), SLAB) < 2
-    assert match.interior_outlier(view_of(example(9, inside=340.0)), SLAB) > 10
+    assert match.outliers(view_of(example(9)), SLAB)[1] < 2
+    assert match.outliers(view_of(example(9, inside=340.0)), SLAB)[1] > 10
 
 
 def test_curves_rise_to_each_regions_own_value(match):
@@ -178,4 +178,4 @@ def test_a_flat_image_gives_finite_evidence_with_no_trust():
 def test_a_stored_match_gives_the_same_scores(match):
     view = view_of(example(9))
     restored = from_tree(QuantileMatch, to_tree(match))
-    assert np.array_equal(restored.outliers(view, SLAB), match.outliers(view, SLAB))
+    assert np.array_equal(restored.outliers(view, SLAB)[0], match.outliers(view, SLAB)[0])

@@ -19,5 +19,8 @@ class Evidence:
 
 
 class Match(Protocol):
-    def look(self, view: View, model: MRep, spread_mm: Array) -> Evidence | None:
-        """Search near a model whose vertices may be off by about `spread_mm`; None if nothing is seen."""
+    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
+        """Search near a model whose vertices may be off by about `spread_mm`; None if nothing is seen.
+
+        A `rough` look is sure to be followed by another, so it may skimp.
+        """

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg, ndimage
+from scipy import linalg
+from scipy.spatial import cKDTree
 
 from mreps.appearance.evidence import Evidence
 from mreps.appearance.example import Example
@@ -21,6 +22,7 @@ from mreps.imaging.boundary import Boundary
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
+from mreps.medial.subdivision import averaging
 
 DEPTH = 8  # voxels of tissue on each side of the boundary
 SAMPLES, KNOTS, STEPS = 4000, 110, 9
@@ -33,6 +35,7 @@ ASTRAY = 4.0  # voxels from the model at which the warp has lost half its trust
 GAS_HU, BONE_HU = -250, 180  # gas comes and goes, and bone does not move with the organ
 ALIKE = (0.3, 0.6)  # correlations at which the warped likeness is not trusted, and fully trusted
 MOST_DAYS = 7
+GROUPED = 4  # samples that share one place in the Hessian
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,7 @@ class Likeness:
         points = image.grid.world(np.column_stack(np.unravel_index(chosen, image.array.shape)))
         return cls(model, heights, points, image.array.ravel()[chosen], slopes[chosen])
 
-    def look(self, view: View, model: MRep, spread_mm: Array) -> Evidence | None:
+    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
         warp, correlation = self._registered(view, model, HELD * float(spread_mm.mean()))
         if correlation <= ALIKE[0]:
             return None
@@ -114,13 +117,30 @@ class Likeness:
     def _bases(self) -> tuple[Array, Array]:
         return self._basis(self.points), self._basis(self._boundary.vertices)
 
+    @cached_property
+    def _groups(self) -> tuple[Array, Array]:
+        """Each sample's group of near samples, and each group's mean basis."""
+        groups = cKDTree(self.points[::GROUPED]).query(self.points)[1]
+        means = averaging(groups, np.arange(len(groups)), (groups.max() + 1, len(groups)))
+        return groups, (means @ self._bases[0]).astype(np.float32)
+
+    def _hessian(self, slopes: Array, weights: Array, tips: Array) -> Array:
+        """The warp is smooth, so near samples are taken together. The rows of the tips follow theirs."""
+        groups, means = self._groups
+        groups, basis = np.append(groups, len(means) + np.arange(len(tips))), np.concatenate([means, tips])
+        blocks = np.empty((3, basis.shape[1]) * 2)
+        for a, b in zip(*np.triu_indices(3), strict=True):
+            sums = np.bincount(groups, weights * slopes[:, a] * slopes[:, b]).astype(np.float32)
+            blocks[a, :, b] = blocks[b, :, a] = (basis.T * sums) @ basis
+        return blocks.reshape(3 * basis.shape[1], -1)
+
     def _carried(self, warp: Array) -> Surface:
         return Surface(self._boundary.vertices + self._bases[1] @ warp, self._boundary.triangles)
 
     def _registered(self, view: View, model: MRep, held_mm: float) -> tuple[Array, float]:
         """Return the warp's weights (knots, 3), and how well the images then correlate."""
         image, (inner, outer), spokes = _tissue(view), self._bases, model.figure.spokes
-        tips, moves, correlation = outer[:spokes], model.tips - self.model.tips, 0.0
+        tips, moves = outer[:spokes], model.tips - self.model.tips
         warp = np.linalg.solve(
             tips.T @ tips + (2 * view.spacing) ** 2 * np.eye(tips.shape[1]), tips.T @ moves
         ).astype(np.float32)
@@ -131,7 +151,6 @@ class Likeness:
             usable = np.isfinite(values) & view.field_of_view.contains(places)
             if usable.sum() < 0.1 * SAMPLES or not (np.ptp(values[usable]) and np.ptp(self.values[usable])):
                 return warp, 0.0
-            correlation = float(np.corrcoef(values[usable], self.values[usable])[0, 1])
             misses = np.where(usable, values - self.values - np.median((values - self.values)[usable]), 0)
             if refresh := step % 3 == 0:  # weights change only with the Hessian
                 noise = 1.48 * np.median(np.abs(misses[usable])) + 1
@@ -140,23 +159,21 @@ class Likeness:
             slopes = np.concatenate([self.slopes, model.surface.normals[feet]], dtype=np.float32)
             weights = np.concatenate([usable * robust, np.full(spokes, held_mm**-2)], dtype=np.float32)
             if refresh:
-                rows = ((slopes * np.sqrt(weights)[:, None])[:, :, None] * basis[:, None]).reshape(
-                    len(basis), -1
-                )
-                factor = linalg.cho_factor(rows.T @ rows + STRIDE * np.eye(rows.shape[1]), check_finite=False)
+                hessian = self._hessian(slopes, weights, tips) + STRIDE * np.eye(warp.size)
+                factor = linalg.cho_factor(hessian, check_finite=False)
             gradient = (
                 slopes.T * (weights * np.concatenate([misses, heights], dtype=np.float32))
             ) @ basis + warp.T
             change = linalg.cho_solve(factor, gradient.ravel(), check_finite=False).reshape(3, -1).T
             stride = min(STRIDE, LONGEST * view.spacing / (norm(tips @ change).max() + 1e-9))
             warp = warp - (stride * change).astype(np.float32)
-        return warp, correlation
+        return warp, float(np.corrcoef(values[usable], self.values[usable])[0, 1])
 
 
 def _tissue(view: View) -> Volume:
     """Return the first channel, smoothed, with NaN in and beside gas and bone."""
     if "tissue" not in view.memo:
         smooth = binomial(view.values[0], 1)
-        other = ndimage.maximum_filter((view.values[0] < GAS_HU) | (smooth > BONE_HU), 3)
+        other = binomial(((view.values[0] < GAS_HU) | (smooth > BONE_HU)).astype(np.float32), 1) > 0
         view.memo["tissue"] = np.where(other, np.float32(np.nan), smooth)
     return Volume(view.memo["tissue"], view.grid.matrix)

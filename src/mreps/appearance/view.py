@@ -56,15 +56,15 @@ def resampled(channel: Volume, grid: Grid) -> Array:
     box = channel.grid.box(grid.corners, 2 * channel.grid.spacing.max())
     if any(part.stop <= part.start for part in box):
         return np.zeros(grid.shape, np.float32)
-    values, finer = channel.array[box].astype(np.float32), grid.spacing.min() / channel.grid.spacing
+    values, finer = channel.array[box].T.astype(np.float32, "C"), grid.spacing.min() / channel.grid.spacing
     for axis in np.flatnonzero(finer > 1.25):
         values = ndimage.gaussian_filter1d(
-            values, 0.4 * np.sqrt(finer[axis] ** 2 - 1), axis, mode="nearest", truncate=2.5
+            values, 0.4 * np.sqrt(finer[axis] ** 2 - 1), 2 - axis, mode="nearest", truncate=2.5
         )
     to_index = channel.grid.cropped(box).inverse @ grid.matrix
     transform = sitk.AffineTransform(to_index[:3, 2::-1].ravel().tolist(), to_index[:3, 3].tolist())
     image = sitk.Resample(
-        sitk.GetImageFromArray(values.T),
+        sitk.GetImageFromArray(values),
         grid.shape[::-1],
         transform,
         sitk.sitkLinear,

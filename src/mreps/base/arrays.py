@@ -35,3 +35,10 @@ def perpendiculars(directions: Array) -> Array:
     """Return (..., 2, 3): unit vectors a and b for which (a, b, direction) is right-handed."""
     first = unit(np.cross(directions, np.eye(3)[np.abs(directions).argmin(axis=-1)]))
     return np.stack([first, np.cross(directions, first)], axis=-2)
+
+
+def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Return every whole number of every range, after the place of the range that it comes from."""
+    counts = stops - starts
+    which = np.repeat(np.arange(len(counts)), counts)
+    return which, np.arange(len(which)) + (stops - np.cumsum(counts))[which]

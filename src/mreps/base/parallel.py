@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
+from mreps.base.blas import one_blas_thread
 from mreps.base.cluster import Cluster
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
@@ -27,9 +28,16 @@ def running(
     For several `cases` the processes start at once and import `preload`, else when first given several
     items. While they work, the last progress report is repeated, so that `progress` can cancel at once.
     """
-    if isinstance(jobs, Executor):
-        yield jobs, progress
-        return
+    with one_blas_thread():
+        if isinstance(jobs, Executor):
+            yield jobs, progress
+        else:
+            yield from _started(jobs, scheduler, progress, cases, preload)
+
+
+def _started(
+    jobs: int | None, scheduler: str | None, progress: Progress, cases: int, preload: Sequence[str]
+) -> Iterator[tuple[Executor, Progress]]:
     if jobs is not None and jobs < 1:
         raise InputError(f"The number of jobs must be at least 1, not {jobs}.")
     last = [(0.0, "Starting")]

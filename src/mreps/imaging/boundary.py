@@ -33,22 +33,23 @@ class Boundary:
     def of_field(cls, field: Volume, smoothed: Array | None = None) -> "Boundary":
         """Return where a field, positive inside, changes sign; normals may come from a smoother one."""
         values, grid = field.array, field.grid
-        smoothed = values if smoothed is None else smoothed
+        flat = (values if smoothed is None else smoothed).ravel()
+        strides = np.array([values.shape[1] * values.shape[2], values.shape[2], 1])
         inside, last = values > 0, np.array(values.shape) - 1
         points, normals, areas = [], [], []
         for axis, step in enumerate(np.eye(3, dtype=int)):
-            low = np.argwhere(np.diff(inside, axis=axis))
+            changes = np.diff(inside, axis=axis)
+            low = np.column_stack(np.unravel_index(np.flatnonzero(changes), changes.shape))
             before, after = values[tuple(low.T)], values[tuple((low + step).T)]
             points.append(low + step * (before / (before - after))[:, None])
-            slopes = np.zeros(low.shape)
-            for other, aside in enumerate(np.eye(3, dtype=int)):
-                for end in (low, low + step):
-                    ahead, behind = np.minimum(end + aside, last), np.maximum(end - aside, 0)
-                    slopes[:, other] += (smoothed[tuple(ahead.T)] - smoothed[tuple(behind.T)]) / 4
+            ends = np.stack([low, low + step])
+            at = (ends @ strides)[..., None]
+            slopes = (flat.take(at + strides * (ends < last)) - flat.take(at - strides * (ends > 0))).sum(
+                0
+            ) / 4
             side = np.sign(after - before)
-            slopes[:, axis] = side * np.maximum(
-                side * slopes[:, axis], 0.1 * norm(slopes) + 1e-9
-            )  # outward, always
+            least = 0.1 * norm(slopes) + 1e-9  # so that a normal never faces inward
+            slopes[:, axis] = side * np.maximum(side * slopes[:, axis], least)
             normals.append(unit(-slopes @ grid.inverse[:3, :3]))
             areas.append(grid.voxel_mm3 * np.abs(normals[-1] @ grid.inverse[axis, :3]) + 1e-9)
         world = grid.world(np.concatenate(points))

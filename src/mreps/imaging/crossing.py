@@ -6,17 +6,11 @@ from mreps.base.arrays import Array, dot, unit
 from mreps.imaging.surface import Surface
 
 
-def area_vectors(surface: Surface) -> Array:
-    """Return each triangle's outward normal, as long as its area."""
-    a, b, c = surface.vertices.take(surface.triangles.T, axis=0)
-    return np.cross(b - a, c - a) / 2
-
-
 def crossing_among(surface: Surface, pairs: Array) -> Array:
     """Return those of the pairs of triangles (k, 2) that share no vertex and yet cut each other."""
     if not len(pairs):
         return pairs
-    corners, normals = surface.vertices.take(surface.triangles, axis=0), unit(area_vectors(surface))
+    corners, normals = surface.vertices.take(surface.triangles, axis=0), unit(surface.area_vectors)
     (i, j), levels = pairs.T, dot(corners[:, 0], normals)
     for _ in range(2):  # each must have corners on both sides of the other's plane
         heights = np.einsum("pci,pi->cp", corners.take(j, axis=0), normals.take(i, axis=0), order="C")

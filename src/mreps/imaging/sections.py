@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mreps.base.arrays import Array, perpendiculars
+from mreps.base.arrays import Array, perpendiculars, runs
 from mreps.imaging.marks import Contour
 from mreps.imaging.masks import occupied_box, tight
 from mreps.imaging.surface import Surface
@@ -78,8 +78,8 @@ def enclosed(contours: Sequence[Contour], points: Array, normal: Array) -> Array
     ends = np.concatenate([np.roll(contour.points, -1, axis=0) for contour in contours]) @ axes.T
     order = np.argsort(y)
     low, high = np.searchsorted(y[order], np.sort([starts[:, 1], ends[:, 1]], axis=0))
-    sides = np.repeat(np.arange(len(starts)), high - low)  # each side, once for every point level with it
-    level = order[np.arange(len(sides)) + (high - np.cumsum(high - low))[sides]]
+    sides, ranks = runs(low, high)  # each side, once for every point level with it
+    level = order[ranks]
     run, rise = (ends - starts)[sides].T
     before = x[level] < starts[sides, 0] + (y[level] - starts[sides, 1]) * run / rise
     return np.bincount(level[before], minlength=len(points)) % 2 == 1

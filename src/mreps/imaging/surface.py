@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from mreps.base.arrays import Array, dot, freeze, norm, unit
+from mreps.imaging.raster import inside_triangles
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Volume
 
@@ -22,25 +23,31 @@ class Surface:
         freeze(self, "triangles", dtype=np.int64)
 
     @cached_property
-    def _area_vectors(self) -> Array:
-        a, b, c = self.vertices[self.triangles.T]
-        thirds = np.repeat(np.cross(b - a, c - a) / 6, 3, axis=0)
-        sums = [np.bincount(self.triangles.ravel(), column, len(self.vertices)) for column in thirds.T]
-        return np.stack(sums, axis=1)
+    def area_vectors(self) -> Array:
+        """Each triangle's outward normal, as long as its area."""
+        a, b, c = self.vertices.take(self.triangles.T, axis=0)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def _vertex_vectors(self) -> Array:
+        corners, count = self.triangles.ravel(), len(self.vertices)
+        return np.column_stack(
+            [np.bincount(corners, each.repeat(3), count) for each in self.area_vectors.T / 3]
+        )
 
     @cached_property
     def normals(self) -> Array:
         """Outward unit normals at the vertices."""
-        return unit(self._area_vectors)
+        return unit(self._vertex_vectors)
 
     @cached_property
     def areas(self) -> Array:
         """The area that each vertex stands for, in mm²."""
-        return norm(self._area_vectors)
+        return norm(self._vertex_vectors)
 
     @property
     def volume_mm3(self) -> float:
-        return float(dot(self.vertices - self.vertices.mean(axis=0), self._area_vectors).sum() / 3)
+        return float(dot(self.vertices - self.vertices.mean(axis=0), self._vertex_vectors).sum() / 3)
 
     @cached_property
     def tree(self) -> cKDTree:
@@ -53,8 +60,8 @@ class Surface:
 
     def heights_over(self, points: Array, vertices: Array, coarseness: float = 1.0) -> Array:
         """Return the signed distances from small discs about these vertices, wider if they are few."""
-        away = points - self.vertices[vertices]
-        height = dot(away, self.normals[vertices])
+        away = points - self.vertices.take(vertices, axis=0)
+        height = dot(away, self.normals.take(vertices, axis=0))
         aside = np.sqrt(np.maximum(dot(away, away) - height**2, 0)) - coarseness * np.sqrt(
             self.areas[vertices]
         )
@@ -83,17 +90,5 @@ class Surface:
 
     def fill(self, grid: Grid) -> Volume:
         """Return the mask of the voxels whose centres lie inside, on the whole of `grid`."""
-        from vtkmodules.util.numpy_support import vtk_to_numpy
-        from vtkmodules.vtkImagingStencil import vtkImageStencilToImage, vtkPolyDataToImageStencil
-
-        mask, box = np.zeros(grid.shape, bool, order="F"), grid.box(self.vertices)
-        if mask[box].size:
-            stencil, image = vtkPolyDataToImageStencil(), vtkImageStencilToImage()
-            stencil.SetInputData(self.transformed(grid.inverse).polydata())
-            stencil.SetOutputWholeExtent(*[end for part in box for end in (part.start, part.stop - 1)])
-            image.SetInputConnection(stencil.GetOutputPort())
-            image.SetOutputScalarTypeToUnsignedChar()
-            image.Update()
-            voxels = vtk_to_numpy(image.GetOutput().GetPointData().GetScalars())
-            mask[box] = voxels.reshape(mask[box].shape, order="F") > 0
-        return Volume(mask, grid.matrix)
+        corners = grid.index(self.vertices).take(self.triangles, axis=0)
+        return Volume(inside_triangles(corners, grid.shape), grid.matrix)

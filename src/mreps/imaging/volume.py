@@ -35,7 +35,7 @@ class Grid:
     def inverse(self) -> Array:
         return np.linalg.inv(self.matrix)
 
-    @property
+    @cached_property
     def spacing(self) -> Array:
         return np.linalg.norm(self.matrix[:3, :3], axis=0)
 
@@ -60,7 +60,8 @@ class Grid:
 
     def contains(self, points: Array) -> Array:
         index = self.index(points)
-        return ((index >= -0.5) & (index <= np.array(self.shape) - 0.5)).all(axis=-1)
+        within = (index >= -0.5) & (index <= np.array(self.shape) - 0.5)
+        return within[..., 0] & within[..., 1] & within[..., 2]
 
     def box(self, points: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
         """Return the index ranges that cover the points and a margin; they are empty off the grid."""

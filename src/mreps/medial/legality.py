@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from mreps.base.arrays import Array, dot, unit
-from mreps.imaging.crossing import area_vectors
 from mreps.imaging.surface import Surface
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
@@ -48,7 +47,7 @@ def facing(model: MRep, surface: Surface) -> tuple[Array, Array]:
     """Return each boundary triangle's area as seen along the spokes there, and that direction."""
     first, second, third = (model.mesh.blend @ model.spoke_directions).take(surface.triangles.T, axis=0)
     heading = unit(first + second + third)
-    return dot(area_vectors(surface), heading), heading
+    return dot(surface.area_vectors, heading), heading
 
 
 def is_legal(model: MRep) -> bool:

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from mreps.base.arrays import Array, dot, norm, perpendiculars
-from mreps.imaging.crossing import area_vectors
 from mreps.imaging.surface import Surface
 
 _FAR_SIDES = (2 * np.arange(4)[:, None] + np.arange(2, 7)) % 8  # of a tile's outline, from each corner
@@ -60,6 +59,6 @@ class Tiles:
         x, y = seen[:, _FAR_SIDES.T, each] - seen[:, None, 2 * each, each]
         onward = (x[:-1] * y[1:] > y[:-1] * x[1:]).all(axis=0)
         windings = ((y[:-1] < 0) & (y[1:] >= 0)).sum(axis=0)
-        facing = dot(area_vectors(surface)[self.triangles.T][:, None], views[corners.T]).min(axis=0) > 0
+        facing = dot(surface.area_vectors[self.triangles.T][:, None], views[corners.T]).min(axis=0) > 0
         faults = np.bincount(corners.T.ravel(), ~(onward & facing).ravel())
         return (faults == 0) & (np.bincount(corners.T.ravel(), windings.ravel()) == 1)

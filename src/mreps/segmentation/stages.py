@@ -104,19 +104,16 @@ class Search:
             residues = typical(
                 self.prior.residues.precision, RESIDUE_WEIGHT * self.error_mm**2, chart.log(before)
             )
-            terms = [
-                *self._data(self.blend, fine=True),
-                self._typical(before, self.pace.atom_weight),
-                residues,
-            ]
-            model = Optimiser(chart).run(before, [terms] * 2)
+            regular = [self._typical(before, self.pace.atom_weight), residues]
+            schedule = ([*self._data(self.blend, fine=fine), *regular] for fine in (False, True))
+            model = Optimiser(chart).run(before, schedule)
             if self._moved(before, model) < FAR:
                 break
         return model
 
-    def look(self, model: MRep, spread_mm: float) -> Evidence | None:
+    def look(self, model: MRep, spread_mm: float, *, rough: bool = False) -> Evidence | None:
         """Ask the image match near a model that may be off by about so much."""
-        self.evidence = self._asked(self.match, model, spread_mm)
+        self.evidence = self._asked(self.match, model, spread_mm, rough)
         return self.evidence
 
     def view(self, model: MRep, spread_mm: float) -> View:
@@ -132,11 +129,12 @@ class Search:
         prior, model = self.prior, start
         optimiser = Optimiser(prior.shape.chart, prior.space.basis)
         for count in range(MOST_LOOKS):
-            self.wide = self.look(model, prior.spread_mm * (self.pace.narrowing if count else 1))
+            rough = not (count or self.drawing)
+            self.wide = self.look(model, prior.spread_mm * (self.pace.narrowing if count else 1), rough=rough)
             data, before = self._data([(self.wide, 1)] if self.wide else [], fine=False), model
             weights = OBJECT_WEIGHTS[2:] if count else OBJECT_WEIGHTS[:2]
             model = optimiser.descend(model, ([*data, self._typical(start, weight)] for weight in weights))
-            if (count or self.drawing) and self._moved(before, model) < self.pace.settled:
+            if not rough and self._moved(before, model) < self.pace.settled:
                 break
         return model
 
@@ -145,9 +143,9 @@ class Search:
         moves = dot(after.surface.vertices - before.surface.vertices, before.surface.normals)
         return float(np.sqrt(np.mean(moves**2))) / self.prior.spacing_mm
 
-    def _asked(self, match: Match, model: MRep, spread_mm: float) -> Evidence | None:
+    def _asked(self, match: Match, model: MRep, spread_mm: float, rough: bool = False) -> Evidence | None:
         found = match.look(
-            self.view(model, spread_mm), model, np.full(len(model.surface.vertices), spread_mm)
+            self.view(model, spread_mm), model, np.full(len(model.surface.vertices), spread_mm), rough=rough
         )
         return corrected(found, self.drawing, model.size_mm) if found and self.drawing else found
 

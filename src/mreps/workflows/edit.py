@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.blas import one_blas_thread
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.imaging.measures import compare_masks
@@ -33,6 +34,7 @@ from mreps.workflows.saving import chosen_formats, first_series, restored, save
 from mreps.workflows.segmentation import Segmentation
 
 
+@one_blas_thread()
 def edit(
     result: Segmentation | Source,
     image: Any,

@@ -34,7 +34,7 @@ def levels_of(view: View) -> Array:
         levels = []
         for number, values in enumerate(view.values):
             ct = view.hounsfield and number == 0
-            sharp = np.arcsinh((values - 20) / 60) if ct else np.clip(4 * values - 3, -4, 4)
+            sharp = _arcsinh((values - 20) / 60) if ct else np.clip(4 * values - 3, -4, 4)
             soft = binomial(sharp, 1)
             softer = binomial(binomial(soft, 2), 2)
             levels += [sharp, soft, softer, 4 * binomial(binomial(np.abs(sharp - soft), 1), 1)]
@@ -49,8 +49,17 @@ def patches(view: View, voxels: Array, normals: Array) -> Array:
     offsets = np.concatenate([level * plane + offsets @ strides for level, offsets in PATCHES])
     offsets = (offsets + 4 * plane * np.arange(len(view.values))[:, None]).ravel()
     centres = ((voxels + REACH) @ strides)[:, None]
-    along = centres + np.rint(normals[:, None] * PROFILE[:, None]).astype(int) @ strides
-    return levels.take(np.concatenate([centres + offsets, along, along + plane], axis=1), mode="clip")
+    along = sum(
+        np.rint(each[:, None] * PROFILE) * stride for each, stride in zip(normals.T, strides, strict=True)
+    )
+    at = centres + np.pad(offsets, (0, 2 * len(PROFILE)))
+    at[:, len(offsets) :] += np.hstack([along, along + plane]).astype(int)
+    return levels.take(at, mode="clip")
+
+
+def _arcsinh(values: Array) -> Array:
+    """NumPy's own is five times slower on most processors."""
+    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
 
 
 def binomial(values: Array, step: int) -> Array:
@@ -90,10 +99,8 @@ class Locator:
             mean.surface.vertices[vertices] + points - surface.vertices[vertices] - mean.tips.mean(axis=0)
         )
         places = (places / mean.size_mm).astype(np.float32)
-        phases, blur = (
-            places @ WAVES,
-            np.exp(-0.5 * (spreads_mm[:, None] / mean.size_mm) ** 2 * (WAVES**2).sum(axis=0)),
-        )
+        phases, widths = places @ WAVES, (spreads_mm / mean.size_mm).astype(np.float32)
+        blur = np.exp(-0.5 * widths[:, None] ** 2 * (WAVES**2).sum(axis=0))
         columns = [
             np.ones(len(points)),
             np.log(spreads_mm / spacing),

@@ -12,6 +12,7 @@ from mreps.appearance.network import Network
 from mreps.appearance.view import View
 from mreps.base.arrays import Array
 from mreps.imaging.boundary import Boundary
+from mreps.imaging.masks import occupied_box
 from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
 
@@ -33,24 +34,17 @@ class LearnedMatch:
     members: tuple[Network, ...]
     mean: MRep
 
-    def look(self, view: View, model: MRep, spread_mm: Array) -> Evidence | None:
-        grid, locator = view.grid, Locator(model, self.mean)
-        voxels, feet = _asked(view, locator, spread_mm)
+    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
+        locator = Locator(model, self.mean)
+        voxels, feet = _asked(view, locator, spread_mm, 3 if rough else 2)
         if not len(voxels):
             return None
-        place = locator.features(grid.world(voxels), feet, spread_mm[feet], view.spacing)
+        place = locator.features(view.grid.world(voxels), feet, spread_mm[feet], view.spacing)
         inputs = np.concatenate([place, patches(view, voxels, model.surface.normals[feet])], axis=1)
-        answers = np.mean([member.logits(inputs).clip(-SURE, SURE) for member in self.members], axis=0)
-        cells, inside = neighbours(voxels, grid.shape).ravel(), model.surface.fill(grid).array
-        votes, total = (
-            np.bincount(cells, (each * VOTES).ravel(), inside.size)
-            for each in (np.ones_like(answers), answers)
-        )
-        unasked = np.where(inside, SURE, -SURE).ravel()
-        odds = _one_piece(np.divide(total, votes, unasked, where=votes > 0).reshape(grid.shape), inside)
-        if odds is None:
+        answers = sum(member.logits(inputs).clip(-SURE, SURE) for member in self.members) / len(self.members)
+        field = _voted(view, model, voxels, answers)
+        if field is None:
             return None
-        field = Volume(odds.astype(np.float32), grid.matrix)
         found = Boundary.of_field(field)
         within, beyond = field.sample(
             found.points + view.spacing * np.array([-1, 1])[:, None, None] * found.normals
@@ -61,12 +55,12 @@ class LearnedMatch:
         return Evidence(replace(found, trust=trust), field)
 
 
-def _asked(view: View, locator: Locator, spread_mm: Array) -> tuple[Array, Array]:
-    """Return one voxel in eight near the model (in four, if the search is narrow), and their vertices."""
+def _asked(view: View, locator: Locator, spread_mm: Array, step: int) -> tuple[Array, Array]:
+    """Return voxels `step` apart near the model (twice as many, in a narrow search), and their vertices."""
     grid, bands = view.grid, band_mm(spread_mm, view.spacing)
     box = grid.box(locator.model.surface.vertices, bands.max())
     ranges = (
-        slice(max(part.start + part.start % 2, 2), min(part.stop, size - 2), 2)
+        slice(max(-(-part.start // step) * step, 2), min(part.stop, size - 2), step)
         for part, size in zip(box, grid.shape, strict=True)
     )
     voxels = np.mgrid[tuple(ranges)].reshape(3, -1).T
@@ -80,14 +74,33 @@ def _asked(view: View, locator: Locator, spread_mm: Array) -> tuple[Array, Array
     return voxels[asked], feet[asked]
 
 
-def _one_piece(odds: Array, inside: Array) -> Array | None:
-    """Keep the pieces that overlap the model well, and fill their cavities."""
-    pieces, count = ndimage.label(odds > 0)
+def _voted(view: View, model: MRep, voxels: Array, answers: Array) -> Volume | None:
+    """Return the log odds on a box round the answers and the model, which decides where none was asked."""
+    ends = view.grid.world(np.array([[column.min(), column.max()] for column in voxels.T]).T)
+    box = view.grid.box(np.concatenate([ends, model.surface.vertices]), 2 * view.spacing)
+    grid = view.grid.cropped(box)
+    cells = neighbours(voxels - [part.start for part in box], grid.shape).ravel()
+    inside = np.ascontiguousarray(model.surface.fill(grid).array)
+    votes, total = np.zeros((2, inside.size), np.float32)
+    np.add.at(votes, cells, np.tile(VOTES, len(voxels)))
+    np.add.at(total, cells, (answers * VOTES).ravel())
+    unasked = inside.ravel() * np.float32(2 * SURE) - np.float32(SURE)
+    odds = np.divide(total, votes, unasked, where=votes > 0).reshape(grid.shape)
+    box = occupied_box(odds > 0)
+    return Volume(odds, grid.matrix) if _made_one_piece(odds[box], inside[box]) else None
+
+
+def _made_one_piece(odds: Array, inside: Array) -> bool:
+    """Keep the pieces that overlap the model well, and fill their cavities, in place. Say if any is kept."""
+    if not odds.size:
+        return False
+    found = odds > 0
+    pieces, count = ndimage.label(found)
     overlaps = np.bincount(pieces[inside], minlength=count + 1)
     overlaps[0] = 0
     if overlaps.max() < 4:
-        return None
-    kept = (overlaps > 0.2 * overlaps.max())[pieces]
-    gaps = ndimage.label(~kept)[0]
-    kept |= gaps != np.bincount(gaps[~kept], minlength=1).argmax()
-    return np.where(kept == (odds > 0), odds, np.where(kept, 0.3, -0.3))
+        return False
+    kept = (overlaps > 0.2 * overlaps.max()).take(pieces)
+    solid = ndimage.label(np.pad(~kept, 1, constant_values=True))[0][1:-1, 1:-1, 1:-1] != 1
+    odds[solid & ~found], odds[found & ~solid] = 0.3, -0.3
+    return True

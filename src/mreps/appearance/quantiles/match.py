@@ -72,7 +72,7 @@ class QuantileMatch:
             features.append(_learned(cases, links, lenders, local=local))
         return cls(tuple(features), places, len(examples[0].source.scan.channels), len(examples))
 
-    def look(self, view: View, model: MRep, spread_mm: Array) -> Evidence | None:
+    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
         """Try each patch along its normals, and return where it matches."""
         rays = Rays(view, model, int(np.ceil(REACH * spread_mm.max() / (STEP * view.spacing))))
         if not rays.seen.any():
@@ -90,22 +90,20 @@ class QuantileMatch:
         points = surface.vertices + heights[:, None] * surface.normals
         return Evidence(Boundary(points, surface.normals, surface.areas, blend @ trust))
 
-    def outliers(self, view: View, model: MRep) -> Array:
-        """Return how unlike training the channels are at each vertex (5.2), in SDs; 0 off the scan."""
-        rays, scores = Rays(view, model), []
-        for feature, usual in zip(channel_features(view), self.features, strict=False):
-            sides = described(*rays.histograms(feature, rays.weights))
-            for side, descriptions in zip(usual.sides, sides, strict=True):
-                scores.append(_counted(side.density.scores(descriptions), feature))
-        return model.mesh.blend @ (_combined(scores) * (rays.seen[:, 0] > 0.5))
+    def outliers(self, view: View, model: MRep) -> tuple[Array, float]:
+        """Return how unlike training the channels are (5.2), in SDs: at each vertex, and inside as a whole.
 
-    def interior_outlier(self, view: View, model: MRep) -> float:
-        """Return the same for the interior region as a whole."""
-        rays, scores = Rays(view, model), []
+        A vertex off the scan scores 0.
+        """
+        rays, patches, interior = Rays(view, model), [], []
         for feature, usual in zip(channel_features(view), self.features, strict=False):
-            interior = _interior(*rays.histograms(feature, rays.weights))
-            scores.append(_counted(usual.interior.scores(interior), feature))
-        return float(_combined(scores)[0])
+            (histograms,) = rays.histograms(feature, rays.weights)
+            for side, descriptions in zip(usual.sides, described(histograms), strict=True):
+                patches.append(_counted(side.density.scores(descriptions), feature))
+            interior.append(_counted(usual.interior.scores(_interior(histograms)), feature))
+        return model.mesh.blend @ (_combined(patches) * (rays.seen[:, 0] > 0.5)), float(
+            _combined(interior)[0]
+        )
 
     def curves(self) -> dict[str, tuple[Array, Array]]:
         """Return each channel's mean quantile functions and their SDs, averaged over the regions."""

@@ -9,6 +9,7 @@ from mreps.base.arrays import Array, norm, perpendiculars
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.imaging.masks import signed_distance
+from mreps.imaging.raster import inside_sides
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
@@ -113,18 +114,9 @@ def _fill(planes: list[Plane], grid: Grid, name: str, note: Note) -> Array:
 
 
 def _inside(plane: Plane, grid: Grid) -> Array:
-    """Count the edges that each row of pixel centres has crossed."""
     corners = [grid.index(contour.points)[:, :2] for contour in plane.contours]
     starts, ends = np.concatenate(corners), np.concatenate([np.roll(part, -1, axis=0) for part in corners])
-    first, last = np.sort(np.clip(np.ceil([starts[:, 1], ends[:, 1]]), 0, grid.shape[1]).astype(int), axis=0)
-    counts = last - first
-    edge = np.repeat(np.arange(len(starts)), counts)
-    row = first[edge] + np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge]
-    start, run = starts[edge], (ends - starts)[edge]
-    column = np.ceil(start[:, 0] + (row - start[:, 1]) * run[:, 0] / run[:, 1])
-    crossings = np.zeros((grid.shape[0] + 1, grid.shape[1]), bool)
-    np.logical_xor.at(crossings, (np.clip(column, 0, grid.shape[0]).astype(int), row), True)
-    return np.logical_xor.accumulate(crossings[:-1], axis=0)
+    return inside_sides(starts, ends, np.zeros(len(starts), int), (*grid.shape[:2], 1))[:, :, 0]
 
 
 def _depth(inside: Array, grid: Grid) -> Array:

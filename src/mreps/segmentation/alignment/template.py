@@ -19,6 +19,7 @@ from mreps.segmentation.alignment.intensity import Intensities, Look, intensitie
 _REACH_MM = 90.0  # how far from the organs a template goes
 _COARSE_VOXELS, _FINE_VOXELS = 22, 64  # across a template
 _NEAR_VOXELS = 2.5  # the organs' neighbourhood, as a standard deviation in fine voxels
+_UNMISTAKABLE = 0.8  # a coarse agreement after which no other start is tried
 _NODS = [Rotation.from_euler("x", degrees, degrees=True).as_matrix() for degrees in (-15, 15)]
 
 
@@ -72,9 +73,14 @@ class Template:
         shifts = [*best_shifts(self.overview, outline, 3), outline.grid.centre - centre]
         starts = [*hints, *(affine(shift=shift) for shift in shifts)]
         starts += [about(nod, centre, centre + shifts[0]) for nod in _NODS]
-        found = [register(self.coarse, outline, start, scale=False, steps=8) for start in starts]
-        merits = [agreement(self.coarse, outline, matrix).score for matrix in found]
-        return found[int(np.argmax(merits))], max(merits)
+        best, merit = starts[0], -np.inf
+        for start in starts:
+            matrix = register(self.coarse, outline, start, scale=False, steps=8)
+            if (score := agreement(self.coarse, outline, matrix).score) > merit:
+                best, merit = matrix, score
+            if merit > _UNMISTAKABLE:
+                break
+        return best, merit
 
 
 def build_template(

@@ -18,6 +18,7 @@ def signs_of(search: Search, model: MRep, surface: Surface) -> Signs:
     count, spokes = len(surface.vertices), model.figure.spokes
     trust, gaps = _agreement(fine, surface) if fine else (np.zeros(count), np.full(count, 4 * spacing))
     normals = mesh.smoothed(surface.normals, 3)
+    outlier, interior = prior.quantiles.outliers(view, model)
     return Signs(
         blur=_blur(wide, surface, spacing) if wide and wide.odds else 0.5 - 0.5 * trust,
         gap=np.log1p(gaps / spacing),
@@ -25,8 +26,8 @@ def signs_of(search: Search, model: MRep, surface: Surface) -> Signs:
         spread=mesh.blend
         @ np.log(prior.space.spread_given(trust[:spokes] / (2 * prior.error_mm) ** 2) / prior.error_mm + 0.05)
         + 1,
-        outlier=prior.quantiles.outliers(view, model),
-        interior=prior.quantiles.interior_outlier(view, model),
+        outlier=outlier,
+        interior=interior,
         clarity=clarity(wide),
         seen=view.field_of_view.contains(surface.vertices),
     )
