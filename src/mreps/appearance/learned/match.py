@@ -64,14 +64,13 @@ def _asked(view: View, locator: Locator, spread_mm: Array, step: int) -> tuple[A
         for part, size in zip(box, grid.shape, strict=True)
     )
     voxels = np.mgrid[tuple(ranges)].reshape(3, -1).T
-    near, feet = locator.nearest(grid.world(voxels), bands.max() + view.spacing)
-    voxels = voxels[near]
     if spread_mm.max() < NARROW * view.spacing:
         voxels = np.concatenate([voxels, voxels + 1])
-        feet = np.concatenate([feet, locator.nearest(grid.world(voxels[len(feet) :]))[1]])
     points = grid.world(voxels)
-    asked = (np.abs(locator.heights(points, feet)) < bands[feet]) & view.field_of_view.contains(points)
-    return voxels[asked], feet[asked]
+    seen = np.flatnonzero(view.field_of_view.contains(points))
+    near, feet = locator.nearest(points.take(seen, axis=0), bands.max() + view.spacing)
+    asked = np.abs(locator.heights(points.take(seen[near], axis=0), feet)) < bands[feet]
+    return voxels.take(seen[near][asked], axis=0), feet[asked]
 
 
 def _voted(view: View, model: MRep, voxels: Array, answers: Array) -> Volume | None:

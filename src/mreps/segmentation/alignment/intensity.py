@@ -38,12 +38,12 @@ class Intensities:
             return np.where(blank, np.nan, np.minimum(values, self.ceiling) / (self.high - self.least))
         values = values - np.float32(self.offset)
         if look == "bone":
-            return np.where(
-                (values > _METAL_HU) | (values < _AIR_HU), np.nan, np.clip(values, 130, 600) / 500
-            )
-        return np.where(
-            values > _METAL_HU, np.nan, (np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2) / 500
-        )
+            seen, ignored = np.clip(values, 130, 600), (values > _METAL_HU) | (values < _AIR_HU)
+        else:
+            seen, ignored = np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2, values > _METAL_HU
+        seen /= 500
+        np.copyto(seen, np.nan, where=ignored)
+        return seen
 
 
 def intensities_of(image: Volume) -> Intensities:
