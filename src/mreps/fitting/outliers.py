@@ -7,7 +7,7 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.fitting.mask import Fit
-from mreps.fitting.pose import turn_angle
+from mreps.fitting.pose import turn_angles
 from mreps.imaging.transforms import apply
 from mreps.medial.mrep import MRep
 from mreps.shape.mean import alignments
@@ -38,7 +38,7 @@ def turn_notes(models: Sequence[MRep]) -> list[tuple[str, ...]]:
     """Name the cases that lie flipped or turned, if most of the population lies one way."""
     turns = np.array(alignments(models))[:, :3, :3]
     usual = np.median(turns, axis=0)
-    angles = np.array([turn_angle(turn @ usual.T) for turn in turns])
+    angles = turn_angles(turns @ usual.T)
     named = (angles > TURNED) & (np.mean(angles < TURNED / 2) > 0.5)
     note = "The organ lies turned by {:.0f}° from the other cases. Check the file's orientation."
     return [

@@ -3,7 +3,6 @@
 from itertools import permutations, product
 
 import numpy as np
-from scipy import linalg
 
 from mreps.base.arrays import Array, dot, unit
 from mreps.imaging.boundary import Boundary
@@ -43,7 +42,7 @@ def pose(surface: Surface, target: Boundary, vertices: Array, points: Array) -> 
         gaps = apply(matrix, surface.vertices[vertices]) - points
         return float((weights @ residuals**2 + 0.05 * np.sum(gaps**2) + floor) * _oddness(matrix[:3, :3]))
 
-    oddness = np.array([_oddness(linear) for linear in linears])
+    oddness = _oddness(linears)
     plausible = np.argsort(oddness, kind="stable")[
         : min(13, np.sum(oddness < 2 * (1 + TURN_COST) * oddness.min()))
     ]
@@ -53,9 +52,10 @@ def pose(surface: Surface, target: Boundary, vertices: Array, points: Array) -> 
     return min((_refined(own, starts[start], target, some) for start in best), key=cost) @ start
 
 
-def turn_angle(linear: Array) -> float:
-    """Return the angle, in radians, of the rotation nearest to a linear map."""
-    return float(np.arccos(np.clip((np.trace(linalg.polar(linear)[0]) - 1) / 2, -1, 1)))
+def turn_angles(linears: Array) -> Array:
+    """Return the angle, in radians, of the rotation nearest to each linear map (..., 3, 3)."""
+    left, _, right = np.linalg.svd(linears)
+    return np.arccos(np.clip((np.linalg.trace(left @ right) - 1) / 2, -1, 1))
 
 
 def _towards(source: Array, target: Array, centre: Array, goal: Array) -> Array:
@@ -68,11 +68,11 @@ def _towards(source: Array, target: Array, centre: Array, goal: Array) -> Array:
     )
 
 
-def _oddness(linear: Array) -> float:
-    """Return the factor, from one up, by which a map's turn and stretch count against it."""
-    stretch = np.log(np.linalg.svd(linear, compute_uv=False)).var()
-    return float(
-        (1 + TURN_COST * min(turn_angle(linear) / LARGE_TURN, 1) ** 2) * (1 + STRETCH_COST * stretch)
+def _oddness(linears: Array) -> Array:
+    """Return the factor, from one up, by which each map's turn and stretch count against it."""
+    stretch = np.log(np.linalg.svdvals(linears)).var(axis=-1)
+    return (1 + TURN_COST * np.minimum(turn_angles(linears) / LARGE_TURN, 1) ** 2) * (
+        1 + STRETCH_COST * stretch
     )
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
-from mreps.base.arrays import Array, freeze
+from mreps.base.arrays import Array, bounds, freeze
 from mreps.imaging.transforms import affine, apply
 
 Modality = Literal["ct", "mr"]
@@ -65,9 +65,9 @@ class Grid:
 
     def box(self, points: Array, margin_mm: float = 0.0) -> tuple[slice, ...]:
         """Return the index ranges that cover the points and a margin; they are empty off the grid."""
-        index, margin = self.index(points), margin_mm / self.spacing
-        low = np.clip(np.floor(index.min(axis=0) - margin + 1e-6), 0, self.shape).astype(int)
-        high = np.clip(np.ceil(index.max(axis=0) + margin - 1e-6) + 1, 0, self.shape).astype(int)
+        (least, most), margin = bounds(self.index(points)), margin_mm / self.spacing
+        low = np.clip(np.floor(least - margin + 1e-6), 0, self.shape).astype(int)
+        high = np.clip(np.ceil(most + margin - 1e-6) + 1, 0, self.shape).astype(int)
         return tuple(slice(int(a), int(b)) for a, b in zip(low, high, strict=True))
 
     def cropped(self, box: tuple[slice, ...]) -> "Grid":

@@ -82,15 +82,15 @@ class Result:
     def masks(self, grid: Grid) -> dict[str, Volume]:
         """Fill each boundary. A voxel that two neighbours claim goes to the one it lies deeper in."""
         surfaces = {name: organ.surface for name, organ in self.organs.items()}
-        masks = {name: np.array(surface.fill(grid).array) for name, surface in surfaces.items()}
-        for first, second in combinations(surfaces, 2):
-            box = grid.box(surfaces[first].vertices)
-            shared = np.argwhere(masks[first][box] & masks[second][box]) + [part.start for part in box]
-            smaller = min(surfaces[first].volume_mm3, surfaces[second].volume_mm3)
-            if 0 < len(shared) * grid.voxel_mm3 < NESTED * smaller:
-                deeper = (
-                    surfaces[first].heights(grid.world(shared))[0]
-                    < surfaces[second].heights(grid.world(shared))[0]
-                )
-                masks[first][tuple(shared.T)], masks[second][tuple(shared.T)] = deeper, ~deeper
-        return {name: Volume(mask, grid.matrix) for name, mask in masks.items()}
+        box = grid.box(np.concatenate([surface.vertices for surface in surfaces.values()]))
+        part, whole = grid.cropped(box), {name: np.zeros(grid.shape, bool, "F") for name in surfaces}
+        masks = {name: mask[box] for name, mask in whole.items()}
+        for name, surface in surfaces.items():
+            masks[name][...] = surface.fill(part).array
+        for (a, first), (b, second) in combinations(surfaces.items(), 2):
+            near = part.box(first.vertices)
+            shared = np.argwhere(masks[a][near] & masks[b][near]) + [axis.start for axis in near]
+            if 0 < len(shared) * grid.voxel_mm3 < NESTED * min(first.volume_mm3, second.volume_mm3):
+                deeper = first.heights(part.world(shared))[0] < second.heights(part.world(shared))[0]
+                masks[a][*shared.T], masks[b][*shared.T] = deeper, ~deeper
+        return {name: Volume(mask, grid.matrix) for name, mask in whole.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from mreps.appearance.evidence import Evidence, Match
 from mreps.appearance.learned.match import NARROW, band_mm
 from mreps.appearance.view import Source, View
-from mreps.base.arrays import dot
+from mreps.base.arrays import bounds, dot
 from mreps.base.choices import MatchChoice
 from mreps.fitting.data import on_boundary
 from mreps.fitting.drawing import Drawing, through
@@ -119,7 +119,7 @@ class Search:
     def view(self, model: MRep, spread_mm: float) -> View:
         vertices, spacing = model.surface.vertices, self.prior.spacing_mm
         band = band_mm(spread_mm, spacing)
-        needed = np.stack([vertices.min(axis=0) - band, vertices.max(axis=0) + band])
+        needed = np.stack(bounds(vertices)) + [[-band], [band]]
         if self._view is None or not self._view.grid.contains(needed).all():
             self._view = self.source.view(vertices, band + CONTEXT * spacing, spacing)
         return self._view

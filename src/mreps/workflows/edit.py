@@ -27,7 +27,7 @@ from mreps.segmentation.result import Result
 from mreps.workflows.batch import log, output_folder
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored, is_path
-from mreps.workflows.inputs.loading import load_prior, with_series
+from mreps.workflows.inputs.loading import prior_without_cases, with_series
 from mreps.workflows.inputs.organs import known_name
 from mreps.workflows.resuming.folders import case_folder, require_unedited
 from mreps.workflows.saving import chosen_formats, first_series, restored, save
@@ -67,7 +67,10 @@ def edit(
         require_unedited(folder)
 
     notes: list[str] = []
-    scan, trained = read_scan(case.image, note=notes.append), None if prior is None else load_prior(prior)
+    scan, trained = (
+        read_scan(case.image, note=notes.append),
+        None if prior is None else prior_without_cases(prior),
+    )
     if scan_digest(scan) != earlier.image_digest:
         raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
     wanted = [Organ(name, earlier.labels[name])]

@@ -25,7 +25,7 @@ from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import check_headers, require_organs
 from mreps.workflows.inputs.listing import Inputs, is_manifest
-from mreps.workflows.inputs.loading import load_landmarks, load_prior, with_series
+from mreps.workflows.inputs.loading import load_landmarks, prior_without_cases, with_series
 from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
 from mreps.workflows.resuming.fingerprints import fingerprint
 from mreps.workflows.resuming.folders import case_folder, finished, require_unedited
@@ -59,7 +59,7 @@ def segment(
 
     With `out`, writes a folder a case there, and skips those that the same inputs have finished.
     """
-    trained = None if prior is None else load_prior(prior)
+    trained = None if prior is None else prior_without_cases(prior)
     if trained is None and contours is None and not is_manifest(images):
         raise InputError(_NO_START)
     wanted = required_organs(organs) if trained is None else among(trained.cohort.organs, organs)

@@ -10,7 +10,7 @@ from mreps.appearance.evidence import Evidence
 from mreps.appearance.learned.features import CUBE, Locator, neighbours, patches
 from mreps.appearance.network import Network
 from mreps.appearance.view import View
-from mreps.base.arrays import Array
+from mreps.base.arrays import Array, bounds
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.masks import occupied_box
 from mreps.imaging.volume import Volume
@@ -75,7 +75,7 @@ def _asked(view: View, locator: Locator, spread_mm: Array, step: int) -> tuple[A
 
 def _voted(view: View, model: MRep, voxels: Array, answers: Array) -> Volume | None:
     """Return the log odds on a box round the answers and the model, which decides where none was asked."""
-    ends = view.grid.world(np.array([[column.min(), column.max()] for column in voxels.T]).T)
+    ends = view.grid.world(np.stack(bounds(voxels)))
     box = view.grid.box(np.concatenate([ends, model.surface.vertices]), 2 * view.spacing)
     grid = view.grid.cropped(box)
     cells = neighbours(voxels - [part.start for part in box], grid.shape).ravel()

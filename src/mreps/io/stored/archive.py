@@ -1,6 +1,7 @@
 """A stored value as a zip: header.json, record.json and one .npy file for each array."""
 
 import json
+from collections.abc import Callable
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -41,7 +42,10 @@ def pack(file: IO[bytes], value: Any, form: Format) -> None:
         _check_size("What is being saved", archive)
 
 
-def read_archive(source: Source | IO[bytes], kind: type[T], form: Format) -> T:
+def read_archive(
+    source: Source | IO[bytes], kind: type[T], form: Format, pruned: Callable[[Any], Any] = lambda tree: tree
+) -> T:
+    """Read a stored value. The arrays of what `pruned` takes out of its record are never unpacked."""
     name = f"The stored {form.name}" if hasattr(source, "read") else Path(source)
     with reading(name, f"{form.name} file"), ZipFile(source) as archive:
 
@@ -57,7 +61,7 @@ def read_archive(source: Source | IO[bytes], kind: type[T], form: Format) -> T:
 
         _check_size(name, archive)
         form.check(name, json.loads(read("header.json", limits.TEXT_BYTES)))
-        return from_tree(kind, json.loads(read("record.json", limits.TEXT_BYTES)), load)
+        return from_tree(kind, pruned(json.loads(read("record.json", limits.TEXT_BYTES))), load)
 
 
 def _check_size(name: object, archive: ZipFile) -> None:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from mreps.base.arrays import Array, dot, norm
+from mreps.base.arrays import Array, bounds, dot, norm
 from mreps.fitting.drawing import points_along
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
@@ -75,7 +75,7 @@ def _overlap(first: Surface, second: Surface) -> tuple[Array, Array, Array, Arra
 
 def _sunk(surface: Surface, other: Surface) -> tuple[Array, Array, Array]:
     """Return the vertices that lie inside another surface, its vertices nearest to them, and their depths."""
-    low, high = other.vertices.min(axis=0), other.vertices.max(axis=0)
+    low, high = bounds(other.vertices)
     near = np.flatnonzero(((surface.vertices > low) & (surface.vertices < high)).all(axis=1))
     if not len(near):
         return near, near, np.empty(0)
@@ -85,9 +85,7 @@ def _sunk(surface: Surface, other: Surface) -> tuple[Array, Array, Array]:
 
 def _nested(first: Surface, second: Surface) -> bool:
     small, large = sorted((first, second), key=lambda surface: surface.volume_mm3)
-    grid = Grid.spanning(
-        small.vertices.min(axis=0), small.vertices.max(axis=0), np.cbrt(small.volume_mm3) / 8
-    )
+    grid = Grid.spanning(*bounds(small.vertices), np.cbrt(small.volume_mm3) / 8)
     inside = small.fill(grid).array
     return bool(np.sum(inside & large.fill(grid).array) >= NESTED * inside.sum())
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from mreps.base.arrays import Array, norm
+from mreps.base.arrays import Array, bounds, norm
 from mreps.imaging.surface import Surface
 from mreps.medial.mesh import Mesh
 from mreps.segmentation.doubt.risk import REASONS, Risk
@@ -49,7 +49,7 @@ def find_patches(surface: Surface, mesh: Mesh, risk: Risk, tolerance_mm: float) 
 def _patch(surface: Surface, vertices: Array, doubt: Array, reasons: Array) -> Patch:
     points = surface.vertices[vertices]
     centre = points[norm(points - np.average(points, axis=0, weights=doubt**4)).argmin()]
-    low, high = surface.vertices.min(axis=0), surface.vertices.max(axis=0)
+    low, high = bounds(surface.vertices)
     offset = (2 * centre - low - high) / (high - low) + 0.3 * surface.normals[vertices].mean(axis=0)
     axes = [
         axis for axis in np.argsort(-np.abs(offset))[:2] if abs(offset[axis]) >= 0.6 * np.abs(offset).max()

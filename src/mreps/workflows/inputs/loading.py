@@ -11,7 +11,7 @@ from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.masks import read_masks
 from mreps.io.markups import read_landmarks
-from mreps.io.stored.prior_file import read_prior
+from mreps.io.stored.prior_file import read_prior, read_prior_without_cases
 from mreps.segmentation.cohort import Organ
 from mreps.segmentation.prior import Prior
 from mreps.training.cases import Case, CaseSource
@@ -22,6 +22,13 @@ from mreps.workflows.inputs.listing import anchored
 def load_prior(prior: Prior | Source) -> Prior:
     """Read a `.mprior` file, so that several calls can share it."""
     return prior if isinstance(prior, Prior) else read_prior(anchored(prior))
+
+
+def prior_without_cases(prior: Prior | Source) -> Prior:
+    """Return the part of a prior that segments, which is far quicker to read and to send to a worker."""
+    if isinstance(prior, Prior):
+        return replace(prior, cohort=replace(prior.cohort, samples=()))
+    return read_prior_without_cases(anchored(prior))
 
 
 def load_landmarks(source: Landmarks | Path | None) -> Landmarks | None:
