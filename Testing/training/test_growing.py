@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.align import reordered
-from support.days import day, dice, sources
+from support.days import case, day, dice, sources
 
 from mreps.base.errors import InputError
 from mreps.segmentation.cohort import Organ, scan_digest
@@ -11,6 +11,7 @@ from mreps.segmentation.options import Options
 from mreps.segmentation.segment import segment_scan
 from mreps.training.build import build_prior
 from mreps.training.cohort import gather
+from mreps.training.framing import without_cases
 from mreps.training.update import add_cases, remove_case
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -68,3 +69,39 @@ def test_a_scan_is_known_again_in_another_axis_order_and_number_type():
         scan
     )
     assert scan_digest(day(2).scan) != scan_digest(scan)
+
+
+def test_a_scan_that_is_taken_out_leaves_no_trace_in_the_alignment():
+    clean = case(1, ["prostate"])
+    marked = np.array(clean.scan.image.array)
+    marked[clean.scan.grid.box(np.array([[-45.0, -70, -20], [45, -55, 20]]))] = (
+        900  # in the fat, at the front
+    )
+    first = replace(clean, scan=replace(clean.scan, channels=(clean.scan.image.with_array(marked),)))
+    both = add_cases(build_prior(gather([lambda: first], [Organ("prostate")]).cohort), sources([2]))
+
+    def mark_in(prior):
+        overview = prior.frame.atlas.anatomy.overview
+        return overview.sample(np.array([[0.0, -62, 0]]), order=0)[0] > 0.4
+
+    assert remove_case(both, 1).frame.atlas is both.frame.atlas
+    left = remove_case(both, 0)
+    assert (mark_in(both), mark_in(left)) == (True, False)
+    assert score(left) > 0.88
+    with pytest.raises(InputError):
+        segment_scan(day(5, patient=1).scan, left)
+
+
+def test_a_prior_that_does_not_say_which_scans_its_atlas_shows_takes_them_to_be_the_first(phantom_prior):
+    frame = replace(phantom_prior.frame, pictured=())
+    left = without_cases(replace(phantom_prior.cohort, frame=frame), [2])
+    assert left.frame.atlas is not frame.atlas
+    assert left.frame.pictured == tuple(sample.digest for sample in left.samples)
+
+
+def test_taking_out_another_patients_scan_makes_the_prior_one_patients_again():
+    mixed = add_cases(build_prior(cohort([1])), sources([2], patient=1), other_patient=True)
+    assert not mixed.frame.one_patient
+    assert not without_cases(mixed.cohort, [0]).frame.one_patient
+    with pytest.raises(InputError, match="one patient's"):
+        segment_scan(day(5, patient=1).scan, remove_case(mixed, 1))

@@ -93,3 +93,18 @@ def test_a_prior_never_replaces_another_kind_of_file(phantom_days, tmp_path):
     image = shutil.copy(phantom_days.images[0], tmp_path)
     with pytest.raises(mreps.InputError, match="ends in .mprior"):
         mreps.train(image, phantom_days.labels[0], "prostate=2", out=image)
+
+
+def test_adding_a_day_tells_what_was_mended_or_left_out(prior_file, phantom_days, tmp_path, capsys):
+    labels = read_scan(phantom_days.labels[1]).image
+    specked = labels.array.copy()
+    specked[5, 5, 5] = 2
+    clinic.save(tmp_path / "day02.nii.gz", labels.with_array(specked))
+    words = "train", phantom_days.images[1], tmp_path / "day02.nii.gz", "--add-to", prior_file
+    assert "day02: prostate: 1 stray voxels" in run(capsys, *words)[2]
+    assert "day02: The prior has this scan already" in run(capsys, *words)[2]
+
+
+def test_an_unknown_figure_is_refused(phantom_days):
+    with pytest.raises(mreps.InputError, match="no figure 'ball'"):
+        mreps.train(phantom_days.images[0], phantom_days.labels[0], "prostate=2", figure="ball")

@@ -12,14 +12,11 @@ from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
-from mreps.imaging.masks import points_in
-from mreps.segmentation.alignment.frame import Frame, choose_frame
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.training.cases import CaseSource
-from mreps.training.cropping import Cropped, cleaned, cropped
+from mreps.training.cropping import Cropped, cropped
+from mreps.training.framing import admitting, first_frame
 from mreps.training.refitting import fit_in_world
-
-FRAME_CASES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +40,7 @@ def gather(
     """Align and fit the cases. One that cannot be used is listed with the reason, and costs no other."""
     require_choice("figure", figure, FigureChoice)
     progress(0, "Choosing the alignment")
-    frame = _frame(sources, align, modality)
+    frame = first_frame(sources, align, modality)
     cropping = outcomes(executor, partial(cropped, frame=frame), sources)
     found = dict(enumerate(tracked(cropping, len(sources), part(progress, 0.05, 0.35), "Aligning")))
     failures = {number: str(error) for number, error in found.items() if isinstance(error, InputError)}
@@ -73,28 +70,10 @@ def gather(
         for (number, case), fit in zip(having.items(), fitted, strict=True):
             fits[number][organ.name] = fit_in_world(fit, case.placement.matrix)
     samples = tuple(case.sample(fits[number]) for number, case in cases.items())
-    frame = frame.calibrated([case.placement for case in cases.values()])
+    frame = admitting(frame, cases.values())
     return Gathering(
         Cohort(frame, tuple(organs), samples),
         tuple(cases),
         failures,
         {number: case.notes for number, case in cases.items()},
-    )
-
-
-def _frame(sources: Sequence[CaseSource], align: str, modality: str) -> Frame:
-    cases, failure = [], InputError("There are no cases to train on.")
-    for source in sources:
-        try:
-            cases.append(cleaned(source()))
-        except InputError as error:
-            failure = error
-        if len(cases) == FRAME_CASES:
-            break
-    if not cases:
-        raise failure
-    points = [np.concatenate([points_in(mask) for mask in case.masks.values()]) for case in cases]
-    marks = [case.landmarks for case in cases]
-    return choose_frame(
-        [case.scan for case in cases], points, align=align, modality=modality, landmarks=marks
     )

@@ -1,19 +1,20 @@
 """Adding reviewed cases to a prior, and taking one out, without the earlier images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
+from mreps.fitting.mask import Fit
 from mreps.imaging.volume import Scan
-from mreps.segmentation.alignment.frame import Placement
 from mreps.segmentation.cohort import Cohort, Sample, scan_digest
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.cases import CaseSource
-from mreps.training.cropping import cropped
+from mreps.training.cropping import Cropped, cropped
+from mreps.training.framing import admitting, without_cases
 from mreps.training.refitting import fitted_like, rescored
 
 
@@ -22,22 +23,25 @@ def add_cases(
     sources: Sequence[CaseSource],
     *,
     other_patient: bool = False,
+    noted: Callable[[int, Sequence[str]], None] = lambda place, notes: None,
     executor: Executor = SERIAL,
     progress: Progress = silent,
 ) -> Prior:
-    """Return a prior that has these cases too. A scan that it has already changes nothing."""
+    """Return a prior that has these cases too. `noted` hears what there is to say of each."""
     cohort = prior.cohort
-    work = executor.map(partial(_sample, cohort=cohort, other_patient=other_patient), sources)
-    known, new = {sample.digest for sample in cohort.samples}, {}
-    for sample, placement in tracked(work, len(sources), part(progress, 0, 0.3), "Fitting"):
-        if sample.digest not in known:
-            new[sample.digest] = sample, placement
+    work = executor.map(partial(_fitted, cohort=cohort, other_patient=other_patient), sources)
+    known = {sample.digest for sample in cohort.samples}
+    new: dict[str, tuple[Cropped, Sample]] = {}
+    for place, (case, fits) in enumerate(tracked(work, len(sources), part(progress, 0, 0.3), "Fitting")):
+        if case.digest in known or case.digest in new:
+            noted(place, ["The prior has this scan already, so it was not added."])
+        else:
+            new[case.digest] = case, case.sample(fits)
+            noted(place, case.notes)
     if not new:
         return prior
-    samples, placements = zip(*new.values(), strict=True)
-    cohort = rescored(
-        replace(cohort, frame=cohort.frame.calibrated(placements), samples=cohort.samples + samples)
-    )
+    cases, samples = zip(*new.values(), strict=True)
+    cohort = rescored(replace(cohort, frame=admitting(cohort.frame, cases), samples=cohort.samples + samples))
     return build_prior(cohort, earlier=prior, executor=executor, progress=part(progress, 0.3, 1))
 
 
@@ -55,11 +59,11 @@ def remove_case(
     if len(digests) == 1:
         raise InputError("That is the prior's only case. Train a new prior instead.")
     return build_prior(
-        rescored(prior.cohort.without(which)), earlier=prior, executor=executor, progress=progress
+        rescored(without_cases(prior.cohort, [which])), earlier=prior, executor=executor, progress=progress
     )
 
 
-def _sample(source: CaseSource, cohort: Cohort, other_patient: bool) -> tuple[Sample, Placement]:
+def _fitted(source: CaseSource, cohort: Cohort, other_patient: bool) -> tuple[Cropped, dict[str, Fit]]:
     case = cropped(source, cohort.frame, training=False, other_patient=other_patient)
     names = [organ.name for organ in cohort.organs if organ.name in case.masks]
     if not names:
@@ -70,4 +74,4 @@ def _sample(source: CaseSource, cohort: Cohort, other_patient: bool) -> tuple[Sa
         name: fitted_like(cohort, name, case.masks[name], case.landmarks, case.placement.matrix)
         for name in names
     }
-    return case.sample(fits), case.placement
+    return case, fits

@@ -71,7 +71,12 @@ def train(
         else:
             sources = case_sources(cases, wanted)
             prior = add_cases(
-                earlier, sources, other_patient=other_patient, executor=executor, progress=progress
+                earlier,
+                sources,
+                other_patient=other_patient,
+                noted=lambda at, notes: batch.note(cases[at].name, notes),
+                executor=executor,
+                progress=progress,
             )
             if others:
                 prior = build_prior(prior.cohort, pool=others, executor=executor, progress=progress)

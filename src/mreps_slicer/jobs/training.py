@@ -5,7 +5,7 @@ The fitted cases stay in a file of the scratch folder, which the panel also keep
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial, reduce
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ from mreps.training import refitting
 from mreps.training.build import build_prior
 from mreps.training.cases import Case, CaseSource
 from mreps.training.cohort import gather
+from mreps.training.framing import without_cases
 from mreps.workflows.evaluate import left_out_scores
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
 from mreps.workflows.inputs.checks import require_organs, require_reviewed
@@ -228,7 +229,7 @@ def _included(file: str, excluded: Sequence[str], least: int) -> tuple[Cohort, l
     if len(names) < least:
         raise InputError(f"This needs at least {('one case', 'two cases')[least - 1]}. Add or include more.")
     gone = [at for at, name in enumerate(fitted.names) if name in excluded]
-    return reduce(Cohort.without, reversed(gone), fitted.cohort), names
+    return without_cases(fitted.cohort, gone), names
 
 
 def _statistics(prior: Prior) -> Statistics:

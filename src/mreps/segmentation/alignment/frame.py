@@ -40,6 +40,8 @@ class Frame:
     atlas: Atlas | None  # None only for featureless images, which are aligned by centre or landmarks
     cases: int = 0  # placed in training so far
     lowest_score: float = 1.0  # among those
+    pictured: tuple[str, ...] = ()  # digests of the scans that the atlas may show; if none, the first cases'
+    strangers: tuple[str, ...] = ()  # digests of the scans without which the prior would be one patient's
 
     def __post_init__(self) -> None:
         freeze(self, "centre", dtype=float)
