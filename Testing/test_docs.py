@@ -34,7 +34,9 @@ def demo_folder(brief_training, phantom_prior, tmp_path, monkeypatch):
 
 
 def test_the_commands_run(demo_folder, capsys):
-    for line in "".join(blocks("docs/commands.md", "sh")).replace("\\\n", "").splitlines():
+    for line in (
+        "".join(blocks("README.md", "sh") + blocks("docs/commands.md", "sh")).replace("\\\n", "").splitlines()
+    ):
         program, *words = shlex.split(line)
         code, output, errors = run(capsys, *words)
         assert (program, code) == ("mreps", 0), f"{line}\n{errors}"

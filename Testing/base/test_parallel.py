@@ -9,6 +9,7 @@ from itertools import count, islice
 import psutil
 import pytest
 from support import jobs
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from mreps.base import cluster
 from mreps.base.errors import Cancelled, InputError
@@ -122,3 +123,18 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"):
             running(scheduler=address).__enter__()
+
+
+def test_linear_algebra_has_one_thread_during_a_verb_and_the_callers_number_after_it():
+    import scipy.linalg  # noqa: F401
+
+    def threads():
+        return {one["num_threads"] for one in threadpool_info() if one["prefix"] == "libscipy_openblas"}
+
+    if not threads():
+        pytest.skip("NumPy and SciPy bring no OpenBLAS of their own here")
+    with threadpool_limits(2):
+        with pytest.raises(Cancelled), running(1):
+            during = threads()
+            raise Cancelled
+        assert (during, threads()) == ({1}, {2})

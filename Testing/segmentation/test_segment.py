@@ -12,6 +12,7 @@ from mreps.medial.legality import is_legal
 from mreps.phantoms.degradations import cone_beam, with_implant
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
 from mreps.segmentation.boundary.trimming import voxel_across
+from mreps.segmentation.editing.edit import mark_fine
 from mreps.segmentation.neighbours import Neighbour, predicted
 from mreps.segmentation.options import Options
 from mreps.segmentation.segment import run_stage, segment_scan
@@ -131,3 +132,21 @@ def test_progress_can_cancel(phantom_prior):
 
     with pytest.raises(Cancelled):
         segment_scan(day(5).scan, phantom_prior, progress=cancel)
+
+
+def test_a_single_stage_keeps_the_ends_that_were_set(found, phantom_prior):
+    scan, heights = day(5).scan, found.organs["rectum"].surface.vertices[:, 2]
+    ends = heights.min() + 9, heights.max() - 12
+    result = segment_scan(scan, phantom_prior, organs=["rectum"], options=Options(ends={"rectum": ends}))
+    heights = run_stage(result, scan, phantom_prior, "atom").organs["rectum"].surface.vertices[:, 2]
+    assert (heights.min(), heights.max()) == pytest.approx(ends, abs=0.6)
+
+
+def test_a_single_stage_does_not_flag_again_what_was_marked_as_fine(phantom_prior):
+    scan, options = day(5).scan, Options(tolerance_mm=1.0)
+    result = segment_scan(scan, phantom_prior, organs=["prostate"], options=options)
+    before = result.organs["prostate"]
+    for patch in before.patches:
+        result = mark_fine(result, "prostate", patch)
+    after = run_stage(result, scan, phantom_prior, "voxel", options=options).organs["prostate"]
+    assert after.doubt[before.flagged].mean() < 0.005 < 0.03 < before.doubt[before.flagged].mean()

@@ -14,10 +14,12 @@ from mreps.base.progress import Progress, part, silent
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Grid, Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.boundary.ends import with_flat_ends
+from mreps.segmentation.boundary.ends import ended, with_flat_ends
 from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.boundary.separation import separated
+from mreps.segmentation.boundary.trimming import flat_ends_among
 from mreps.segmentation.checks import check_contours
+from mreps.segmentation.editing.edit import as_reviewed
 from mreps.segmentation.neighbours import Neighbour, predicted
 from mreps.segmentation.no_prior.organ import segment_from_contours
 from mreps.segmentation.options import Options
@@ -120,7 +122,7 @@ def run_stage(
     options: Options = DEFAULTS,
     progress: Progress = silent,
 ) -> Result:
-    """Run one stage alone on each organ of a result, from where it stands."""
+    """Run one stage alone on each organ of a result, from where it stands. Edits and flat ends hold."""
     if prior is None or prior.digest != result.prior_digest:
         raise InputError("A single stage needs the prior that made this result. Choose it, or segment again.")
     inward = np.linalg.inv(result.placement)
@@ -137,6 +139,9 @@ def run_stage(
             tolerance_mm=options.tolerance_mm,
         )
         after = replace(after, contours=organ.contours, edits=organ.edits)
+        for plane in flat_ends_among(organ.planes):
+            after = ended(after, plane, scan.grid)
+        after = as_reviewed(after, organ)
         found[name] = _ended(
             name, after, prior.organs[name].flat_ends, scan.grid, replace(options, until=stage)
         )

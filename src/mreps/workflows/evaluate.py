@@ -149,6 +149,8 @@ def _test(
         options=options,
         progress=progress,
     )
+    for text in result.notes:
+        note(text)
     return {
         name: _organ_score(result, name, case.scan, case.masks[name], fits[name]) for name in result.organs
     }

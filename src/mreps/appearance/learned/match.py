@@ -41,7 +41,7 @@ class LearnedMatch:
             return None
         place = locator.features(view.grid.world(voxels), feet, spread_mm[feet], view.spacing)
         inputs = np.concatenate([place, patches(view, voxels, model.surface.normals[feet])], axis=1)
-        answers = sum(member.logits(inputs).clip(-SURE, SURE) for member in self.members) / len(self.members)
+        answers = np.mean([member.logits(inputs).clip(-SURE, SURE) for member in self.members], axis=0)
         field = _voted(view, model, voxels, answers)
         if field is None:
             return None

@@ -89,6 +89,16 @@ def mark_fine(result: Result, organ: str, patch: Patch) -> Result:
     return replace(result, organs={**result.organs, organ: replace(settled(found, sure), edits=edits)})
 
 
+def as_reviewed(organ: OrganResult, earlier: OrganResult) -> OrganResult:
+    """Return the organ with doubt cleared again where the user had cleared it, unless it has moved there."""
+    heights, feet = earlier.surface.heights(organ.surface.vertices)
+    error_mm = MENDED * earlier.tolerance_mm
+    cleared = (earlier.risk.median_mm[feet] <= 1.001 * error_mm) & (
+        np.abs(heights) < earlier.tolerance_mm / 2
+    )
+    return settled(organ, cleared, error_mm) if earlier.edits else organ
+
+
 def with_tolerance(result: Result, mm: float) -> Result:
     """Return the result with its doubt and patches for another tolerance."""
     require_tolerance(mm)

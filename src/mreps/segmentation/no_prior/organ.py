@@ -68,7 +68,7 @@ def segment_from_contours(
         tolerance_mm=options.tolerance_mm,
     )
     progress(1, "Done")
-    return replace(result, contours=tuple(contours), notes=notes)
+    return replace(result, contours=tuple(contours), notes=notes + result.notes)
 
 
 def _first_shape(contours: Sequence[Contour], image: Grid) -> tuple[Field, Drawing]:
