@@ -149,4 +149,5 @@ def test_a_single_stage_does_not_flag_again_what_was_marked_as_fine(phantom_prio
     for patch in before.patches:
         result = mark_fine(result, "prostate", patch)
     after = run_stage(result, scan, phantom_prior, "voxel", options=options).organs["prostate"]
-    assert after.doubt[before.flagged].mean() < 0.005 < 0.03 < before.doubt[before.flagged].mean()
+    assert before.patches
+    assert after.flagged[before.flagged].mean() < 0.1

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, np.dtype[Any]]  # not NDArray, which from NumPy 2.5 hides its type from `records`
 
 
 def freeze(value: object, *names: str, dtype: Any = None) -> None:

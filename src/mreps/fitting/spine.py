@@ -98,8 +98,10 @@ def _geodesic_order(points: Array, axis: Array) -> Array:
     tree = cKDTree(points)
     for count in (10, 40, 160, len(points)):  # more neighbours bridge the gaps between pieces
         gaps, others = tree.query(points, min(count, len(points)))
-        starts = np.arange(len(points) + 1) * gaps.shape[1]
-        graph = sparse.csr_array((gaps.ravel() + 1e-9, others.ravel(), starts), (len(points),) * 2)
+        starts = np.arange(len(points) + 1, dtype=np.int32) * gaps.shape[1]  # as older SciPy needs
+        graph = sparse.csr_array(
+            (gaps.ravel() + 1e-9, others.ravel().astype(np.int32), starts), (len(points),) * 2
+        )
         if connected_components(graph, directed=False)[0] == 1:
             break
     first = dijkstra(graph, False, int((points @ axis).argmax())).argmax()
