@@ -1,6 +1,7 @@
 """Each feature's time."""
 
 import json
+import statistics
 
 import SimpleITK as sitk
 
@@ -42,9 +43,13 @@ def segment(bench):
     for data in bench.sets:
         file, path = data.file("images", data.test[0]), bench.prior(data)
         image, prior, drawn = sitk.ReadImage(file), mreps.load_prior(path), bench.contours(data, data.test[0])
+        images = [sitk.ReadImage(file) for file in data.files("images", data.test[:8])]
+        for organ in data.organs:
+            seconds = statistics.median(warm(mreps.segment, each, prior, organs=organ) for each in images)
+            work = f"Segment the {organ} in memory, median of {len(images)} scans, {data.title}"
+            yield Row(work, "library", seconds, at_most=0.3)
         one = {"organs": {data.organ: data.organs[data.organ]}}
         for how, options, target in [
-            ("", {"prior": prior}, 0.3),
             (" from three contours", {"prior": prior, "contours": drawn}, 1),
             (" by quantile functions", {"prior": prior, "match": "quantiles"}, 2),
             (" with no prior", {"contours": drawn}, 2),

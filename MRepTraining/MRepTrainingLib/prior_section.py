@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import slicer
 
-from mreps_slicer.jobs.training import Statistics
+from mreps_slicer.jobs.building import Statistics
 from mreps_slicer.logic import full_path
 from mreps_slicer.widgets.fields import PRIOR_FILES, for_paths
 

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.panels import SEGMENTATION, TRAINING, add_image, jump, ras, settle  # noqa: E402
 
 import mreps  # noqa: E402
-from mreps.io.images.scans import read_scan
+from mreps.io.images.scans import read_scan  # noqa: E402
 from mreps.segmentation.segment import segment_scan  # noqa: E402
 from mreps_slicer.jobs.example import new_day  # noqa: E402
 

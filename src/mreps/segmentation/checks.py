@@ -71,9 +71,8 @@ def _check(contour: Contour, grid: Grid, organ: str) -> None:
 def _meetings(starts: Array, ends: Array) -> tuple[Array, Array, Array]:
     """Return the pairs of a polygon's sides that meet, and where. Points are complex numbers."""
     runs, middles = ends - starts, ((starts + ends) / 2).view(float).reshape(-1, 2)
-    near = cKDTree(middles).query_ball_point(
-        middles, np.abs(runs) * (1 + 1e-9)
-    )  # the longer finds the shorter
+    reach = np.abs(runs) * (1 + 1e-9)  # the longer side finds the shorter
+    near = cKDTree(middles).query_ball_point(middles, reach)
     pairs = np.repeat(np.arange(len(near)), [len(some) for some in near]), np.concatenate(near)
     first, second = np.sort(pairs, axis=0)
     with np.errstate(divide="ignore", invalid="ignore"):

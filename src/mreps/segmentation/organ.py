@@ -84,11 +84,7 @@ def run_stages(
 
 def voxel_stage(search: Search, model: MRep) -> Array:
     """Return offsets that meet the drawing, and follow the last evidence as far as it is reliable."""
-    prior, shifts, trust = (
-        search.prior,
-        np.zeros(len(model.surface.vertices)),
-        np.zeros(len(model.surface.vertices)),
-    )
+    prior, (shifts, trust) = search.prior, np.zeros((2, len(model.surface.vertices)))
     for evidence, weight in search.blend or ([(search.evidence, 1.0)] if search.evidence else []):
         own, trusted = shifts_to(evidence, model)
         shifts, trust = shifts + weight * trusted * own, trust + weight * trusted

@@ -109,12 +109,11 @@ def _segment(plan: _Plan, out: Path | None, case: CaseInputs, note: Note, progre
             require_unedited(folder)
     notes: list[str] = []
     scan, names = read_scan(case.image, note=notes.append), [organ.name for organ in plan.organs]
+    drawn = {} if case.contours is None else read_contours(case.contours, plan.organs, note=notes.append)
     result = segment_scan(
         scan,
         plan.prior,
-        contours={}
-        if case.contours is None
-        else read_contours(case.contours, plan.organs, note=notes.append),
+        contours=drawn,
         landmarks=load_landmarks(case.landmarks),
         organs=names if plan.prior else None,
         options=plan.options,

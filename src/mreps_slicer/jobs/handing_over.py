@@ -45,9 +45,7 @@ def export(
     progress(0.5, "Writing")
     values = {organ.name: organ.value for organ in prior.cohort.organs} if prior else {}
     labels, target, digest = label_values(list(result.organs), values), Path(folder), scan_digest(inputs.scan)
-    earlier = (
-        finished_report(target) or {}
-    )  # with its fingerprint, a batch that is run again keeps this result
+    earlier = finished_report(target) or {}  # with its fingerprint, a batch run again keeps this result
     extra = {
         "edited": True,
         "fingerprint": earlier.get("fingerprint") if earlier.get("image") == digest else None,

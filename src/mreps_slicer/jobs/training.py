@@ -1,4 +1,4 @@
-"""Fitting cases, and building, showing and testing a prior.
+"""Fitting the training cases.
 
 The fitted cases stay in a file of the scratch folder, which the panel also keeps in the scene.
 """
@@ -9,38 +9,25 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.parallel import running
 from mreps.base.progress import Progress
 from mreps.fitting.mask import Fit
 from mreps.imaging.marks import Landmarks
-from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import existing, visible_files
 from mreps.io.labels.contents import labels_in
 from mreps.io.names import kind_of
 from mreps.io.stored.archive import read_archive, write_archive
-from mreps.io.stored.prior_file import write_prior
 from mreps.io.stored.versions import Format
 from mreps.segmentation.cohort import Cohort, Organ
-from mreps.segmentation.prior import Prior
-from mreps.shape.prior import ShapePrior
-from mreps.shape.studies import groups_note
 from mreps.training import refitting
-from mreps.training.build import build_prior
 from mreps.training.cases import Case, CaseSource
 from mreps.training.cohort import gather
-from mreps.training.framing import without_cases
-from mreps.workflows.evaluate import left_out_scores
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
 from mreps.workflows.inputs.checks import require_organs, require_reviewed
 from mreps.workflows.inputs.loading import case_sources, load_case
 from mreps.workflows.inputs.organs import required_organs
-from mreps.workflows.study import study
-from mreps.workflows.train import prior_target
-from mreps_slicer.jobs.cache import prior_at
-from mreps_slicer.jobs.priors import in_words
 from mreps_slicer.worker import messages
 
 _FITTED = Format("mreps fitted cases", 1)
@@ -81,21 +68,6 @@ class Fits:
     failures: dict[str, str]
 
 
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """What a prior knows of one organ."""
-
-    shape: ShapePrior
-    quantiles: dict[str, tuple[Array, Array]]  # by region: the mean and the SD
-    remark: str
-
-
-@dataclass(frozen=True, eq=False)
-class Statistics:
-    text: str
-    organs: dict[str, Learned]
-
-
 def report(progress: Progress, fraction: float, message: str) -> None:
     """Only report progress. Awaiting this lets Slicer breathe between the steps of a long task."""
     progress(fraction, message)
@@ -129,58 +101,21 @@ def fit_scene(progress: Progress, file: str, cases: dict[str, str], method: Meth
 
 
 def reopen(progress: Progress, file: str) -> Fits:
-    return _fits(_fitted(file))
-
-
-def open_prior(progress: Progress, file: str, prior_file: str) -> tuple[Fits, Statistics]:
-    prior = prior_at(prior_file)
-    names = tuple(f"Scan {number}" for number in range(1, len(prior.cohort.samples) + 1))
-    return _save(file, Fitted(prior.cohort, names, {}, {})), _statistics(prior)
+    return _fits(read_fitted(file))
 
 
 def case_region(progress: Progress, file: str, case: str, organ: str) -> tuple[Scan, Volume]:
     """Return the part of a case's image round an organ, and the organ's label."""
-    fitted = _fitted(file)
+    fitted = read_fitted(file)
     region = fitted.cohort.samples[fitted.names.index(case)].regions[organ]
     return Scan(region.scan.channels[:1], fitted.cohort.frame.modality), region.mask
 
 
 def refit(progress: Progress, file: str, new_file: str, case: str, organ: str) -> Fits:
-    fitted = _fitted(file)
-    return _save(
+    fitted = read_fitted(file)
+    return save_fitted(
         new_file, replace(fitted, cohort=refitting.refit(fitted.cohort, fitted.names.index(case), organ))
     )
-
-
-def build(progress: Progress, file: str, excluded: tuple[str, ...], out: str, pool: str | None) -> Statistics:
-    target, (cohort, _) = prior_target(out), _included(file, excluded, 1)
-    files = [path for path in visible_files(existing(pool)) if kind_of(path) == "prior"] if pool else []
-    others = [prior_at(str(path)) for path in files if path != target]
-    if pool and not others:
-        raise InputError(f"{pool} holds no other .mprior file to pool with. Choose another folder, or none.")
-    with running(progress=progress) as (executor, progress):
-        prior = build_prior(cohort, pool=others, executor=executor, progress=progress)
-    progress(1.0, "Saving")
-    write_prior(out, prior)
-    return _statistics(prior)
-
-
-def leave_one_out(
-    progress: Progress, file: str, excluded: tuple[str, ...], contours: bool
-) -> dict[str, dict[str, dict[str, Measures]]]:
-    """Return the measures by case, organ and stage."""
-    cohort, names = _included(file, excluded, 2)
-    with running(progress=progress) as (executor, progress):
-        scored = left_out_scores(
-            cohort, "contours" if contours else "auto", executor=executor, progress=progress
-        )
-        return {names[at]: {organ: score.stages for organ, score in scores.items()} for at, scores in scored}
-
-
-def export_study(progress: Progress, file: str, excluded: tuple[str, ...], folder: str) -> str:
-    cases = _by_case(*_included(file, excluded, 2))
-    study(cases, out=folder, progress=progress)
-    return f"Wrote cases.csv and modes.csv in {folder}."
 
 
 def _fit(
@@ -193,7 +128,7 @@ def _fit(
         )
     notes = {names[at]: said for at, said in found.notes.items()}
     failures = {names[at]: cause for at, cause in found.failures.items()}
-    return _save(file, Fitted(found.cohort, tuple(names[at] for at in found.kept), notes, failures))
+    return save_fitted(file, Fitted(found.cohort, tuple(names[at] for at in found.kept), notes, failures))
 
 
 def _scene_case(file: str, organs: Sequence[Organ]) -> Case:
@@ -203,38 +138,21 @@ def _scene_case(file: str, organs: Sequence[Organ]) -> Case:
     )
 
 
-def _save(file: str, fitted: Fitted) -> Fits:
+def save_fitted(file: str, fitted: Fitted) -> Fits:
     write_archive(file, fitted, _FITTED)
     return _fits(fitted)
 
 
 @lru_cache(1)
-def _fitted(file: str) -> Fitted:
+def read_fitted(file: str) -> Fitted:
     return read_archive(file, Fitted, _FITTED)
 
 
 def _fits(fitted: Fitted) -> Fits:
     organs = tuple(organ.name for organ in fitted.cohort.organs)
-    return Fits(organs, _by_case(fitted.cohort, fitted.names), fitted.notes, fitted.failures)
+    return Fits(organs, fits_by_case(fitted.cohort, fitted.names), fitted.notes, fitted.failures)
 
 
-def _by_case(cohort: Cohort, names: Sequence[str]) -> dict[str, dict[str, Fit]]:
+def fits_by_case(cohort: Cohort, names: Sequence[str]) -> dict[str, dict[str, Fit]]:
     samples = zip(names, cohort.samples, strict=True)
     return {name: {organ: region.fit for organ, region in sample.regions.items()} for name, sample in samples}
-
-
-def _included(file: str, excluded: Sequence[str], least: int) -> tuple[Cohort, list[str]]:
-    fitted = _fitted(file)
-    names = [name for name in fitted.names if name not in excluded]
-    if len(names) < least:
-        raise InputError(f"This needs at least {('one case', 'two cases')[least - 1]}. Add or include more.")
-    gone = [at for at, name in enumerate(fitted.names) if name in excluded]
-    return without_cases(fitted.cohort, gone), names
-
-
-def _statistics(prior: Prior) -> Statistics:
-    organs = {}
-    for name, organ in prior.organs.items():
-        remark = groups_note([sample.model(name) for sample in prior.cohort.having(name)], name)
-        organs[name] = Learned(organ.shape, organ.quantiles.curves(), remark or "")
-    return Statistics(in_words(prior), organs)

@@ -92,9 +92,7 @@ def _slices(path: Path, header: Any) -> Iterator[Series]:
     for frame in range(len(frames)) if frames else [None]:
         position = numbers(_holder(header, frame, "PlanePositionSequence"), 0x00200032)
         cosines = numbers(_holder(header, frame, "PlaneOrientationSequence"), 0x00200037)
-        spacing = numbers(
-            _holder(header, frame, "PixelMeasuresSequence"), 0x00280030
-        )  # rows apart, then columns
+        spacing = numbers(_holder(header, frame, "PixelMeasuresSequence"), 0x00280030)  # rows, then columns
         if not (position.size and cosines.size and spacing.size):
             continue
         rescale = _holder(header, frame, "PixelValueTransformationSequence")

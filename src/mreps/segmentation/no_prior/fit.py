@@ -16,14 +16,8 @@ from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 
-STEPS = (
-    (0.1, 0.3),
-    (0.05, 1),
-    (0.03, 3),
-    (0.02, 3),
-    (0.01, 5),
-    (0.01, 5),
-)  # (stiffness, the drawing's weight)
+# The stiffness and the drawing's weight at each step.
+STEPS = ((0.1, 0.3), (0.05, 1), (0.03, 3), (0.02, 3), (0.01, 5), (0.01, 5))
 LEAST_PIECE = 0.1  # of the largest
 
 
