@@ -10,6 +10,9 @@ from mreps.base.arrays import Array
 from mreps.medial.mrep import MRep
 
 GAS_HU = -900
+# Where a pocket of gas may be put: along a spoke, from its tip (0) to its hub (1).
+HOLLOW_DEPTHS, SOLID_DEPTHS = (1, 1, 0.6, -0.7), (-0.4, -0.7, -0.7, -1)
+ELONGATED = 1.6  # length over width, from which an organ may be a piece of gut that is empty today
 
 
 def altered(view: View, truth: Array, model: MRep, rng: np.random.Generator) -> View:
@@ -57,15 +60,19 @@ def _invaded(view: View, truth: Array, model: MRep, rng: np.random.Generator) ->
 
 
 def _with_other_gas(view: View, truth: Array, model: MRep, rng: np.random.Generator) -> View:
-    """Gas comes and goes: take it out of the organ, or put pockets in or beside it."""
+    """Gas comes and goes: take it out of the organ, or put pockets in or beside it.
+
+    An organ that holds no gas meets it only outside, or it would learn to run into a neighbour's.
+    """
     values, inside = view.values.copy(), binomial(truth, 1)
+    _, width, length = np.sqrt(np.linalg.eigvalsh(np.cov(model.tips.T)))
+    hollow = length > ELONGATED * width or (values[0][inside > 0.99] < GAS_HU / 2).any()
     if rng.random() < 0.4:
         gas = np.clip(6 * binomial((values[0] < -150) * np.float32(1), 1), 0, 1) * truth
         values[0] += gas * (np.quantile(values[0][truth >= truth.max() / 2], 0.8) - values[0])
     for spoke in rng.integers(model.figure.spokes, size=rng.integers(1, 5)):
-        centre = model.tips[spoke] + (model.spoke_hubs[spoke] - model.tips[spoke]) * rng.choice(
-            [1, 1, 0.6, -0.7]
-        )
+        depth = rng.choice(HOLLOW_DEPTHS if hollow else SOLID_DEPTHS)
+        centre = model.tips[spoke] + depth * (model.spoke_hubs[spoke] - model.tips[spoke])
         pocket = _ball(view, centre, model.spoke_lengths[spoke] * rng.uniform(0.3, 1.2, 3))
         side = inside if model.surface.heights(centre[None])[0] < 0 else 1 - inside
         values[0] += pocket * np.clip(8 * side - 7, 0, 1) * (GAS_HU - values[0])
