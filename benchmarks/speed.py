@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from itertools import product
 
 import SimpleITK as sitk
 
@@ -17,12 +18,16 @@ def start(bench):
 
 def fit(bench):
     for data in bench.sets:
-        cases, work = data.train + data.test, f"Fit one organ in a batch, {data.title}"
-        labels, organs = bench.folder(data.files("labels", cases)), {data.organ: data.organs[data.organ]}
-        yield Row(work, "library", timed(mreps.fit, labels, organs) / len(cases), at_most=0.2)
-        for jobs, through, target in ([], "command", 0.2), (["--jobs", 1], "command, one core", 0.5):
-            run = command("fit", labels, *data.options(), "--out", bench.new(), *jobs)
-            yield Row(work, through, run.seconds / len(cases), at_most=target)
+        files = data.files("labels", data.train + data.test)
+        labels, work = bench.folder(files), f"Fit the {data.organ} in a batch of {len(files)}, {data.title}"
+        seconds = timed(mreps.fit, labels, {data.organ: data.organs[data.organ]})
+        yield Row(work, "library", seconds / len(files), at_most=0.2)
+        run = command("fit", labels, *data.options(), "--out", bench.new(), "--jobs", 1)
+        yield Row(work, "command, one core", run.seconds / len(files), at_most=0.5)
+        for organ, copies in product(data.organs, (1, 4)):  # start-up weighs on a small batch
+            run = command("fit", bench.folder(files, copies), *data.options(organ), "--out", bench.new())
+            work = f"Fit the {organ} in a batch of {copies * len(files)}, {data.title}"
+            yield Row(work, "command", run.seconds / (copies * len(files)), at_most=0.2)
 
 
 def train(bench):
