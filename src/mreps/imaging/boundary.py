@@ -71,6 +71,13 @@ class Boundary:
         aside = np.sqrt(np.maximum(dot(away, away) - height**2, 0))
         return np.hypot(height, np.maximum(aside - 1.5 * np.sqrt(self.areas.mean()), 0))
 
+    def gaps(self, surface: Surface) -> Array:
+        """Return each vertex's distance from the boundary, raised where it is nearest to a missed part."""
+        gaps = self.distances(surface.vertices)
+        heights, feet = surface.heights(self.points)
+        np.maximum.at(gaps, feet, np.abs(heights))
+        return gaps
+
     def thinned(self, count: int) -> "Boundary":
         """Return at most `count` of the points, spread evenly by area."""
         if len(self.points) <= count:

@@ -1,6 +1,6 @@
 """Building, showing and testing a prior from the fitted cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mreps.base.arrays import Array
@@ -22,13 +22,7 @@ from mreps.workflows.study import study
 from mreps.workflows.train import prior_target
 from mreps_slicer.jobs.cache import prior_at
 from mreps_slicer.jobs.priors import in_words
-from mreps_slicer.jobs.training import (
-    Fits,
-    Fitted,
-    fits_by_case,
-    read_fitted,
-    save_fitted,
-)
+from mreps_slicer.jobs.training import Fits, Fitted, read_fitted, reopen, save_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,18 +72,23 @@ def leave_one_out(
 
 
 def export_study(progress: Progress, file: str, excluded: tuple[str, ...], folder: str) -> str:
-    cases = fits_by_case(*_included(file, excluded, 2))
-    study(cases, out=folder, progress=progress)
+    cases = reopen(progress, file).cases
+    study({name: cases[name] for name in _kept(cases, excluded, 2)}, out=folder, progress=progress)
     return f"Wrote cases.csv and modes.csv in {folder}."
 
 
 def _included(file: str, excluded: Sequence[str], least: int) -> tuple[Cohort, list[str]]:
     fitted = read_fitted(file)
-    names = [name for name in fitted.names if name not in excluded]
-    if len(names) < least:
-        raise InputError(f"This needs at least {('one case', 'two cases')[least - 1]}. Add or include more.")
+    names = _kept(fitted.names, excluded, least)
     gone = [at for at, name in enumerate(fitted.names) if name in excluded]
     return without_cases(fitted.cohort, gone), names
+
+
+def _kept(names: Iterable[str], excluded: Sequence[str], least: int) -> list[str]:
+    kept = [name for name in names if name not in excluded]
+    if len(kept) < least:
+        raise InputError(f"This needs at least {('one case', 'two cases')[least - 1]}. Add or include more.")
+    return kept
 
 
 def _statistics(prior: Prior) -> Statistics:

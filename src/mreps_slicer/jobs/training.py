@@ -150,9 +150,6 @@ def read_fitted(file: str) -> Fitted:
 
 def _fits(fitted: Fitted) -> Fits:
     organs = tuple(organ.name for organ in fitted.cohort.organs)
-    return Fits(organs, fits_by_case(fitted.cohort, fitted.names), fitted.notes, fitted.failures)
-
-
-def fits_by_case(cohort: Cohort, names: Sequence[str]) -> dict[str, dict[str, Fit]]:
-    samples = zip(names, cohort.samples, strict=True)
-    return {name: {organ: region.fit for organ, region in sample.regions.items()} for name, sample in samples}
+    samples = zip(fitted.names, fitted.cohort.samples, strict=True)
+    cases = {name: {organ: region.fit for organ, region in one.regions.items()} for name, one in samples}
+    return Fits(organs, cases, fitted.notes, fitted.failures)

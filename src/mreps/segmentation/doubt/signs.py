@@ -44,7 +44,4 @@ def _blur(evidence: Evidence, surface: Surface, spacing: float) -> Array:
 def _agreement(evidence: Evidence, surface: Surface) -> tuple[Array, Array]:
     """Return the trust of the evidence nearest to each vertex, and their gap, taken both ways."""
     found = evidence.boundary
-    gaps = found.distances(surface.vertices)
-    heights, feet = surface.heights(found.points)
-    np.maximum.at(gaps, feet, np.abs(heights))
-    return found.trust[found.tree.query(surface.vertices)[1]], gaps
+    return found.trust[found.tree.query(surface.vertices)[1]], found.gaps(surface)

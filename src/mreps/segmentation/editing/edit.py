@@ -91,12 +91,14 @@ def mark_fine(result: Result, organ: str, patch: Patch) -> Result:
 
 def as_reviewed(organ: OrganResult, earlier: OrganResult) -> OrganResult:
     """Return the organ with doubt cleared again where the user had cleared it, unless it has moved there."""
+    if not earlier.edits:
+        return organ
     heights, feet = earlier.surface.heights(organ.surface.vertices)
     error_mm = MENDED * earlier.tolerance_mm
     cleared = (earlier.risk.median_mm[feet] <= 1.001 * error_mm) & (
         np.abs(heights) < earlier.tolerance_mm / 2
     )
-    return settled(organ, cleared, error_mm) if earlier.edits else organ
+    return settled(organ, cleared, error_mm)
 
 
 def with_tolerance(result: Result, mm: float) -> Result:

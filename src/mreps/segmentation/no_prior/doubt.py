@@ -27,12 +27,10 @@ def signs_of(
     """
     vertices, spacing = surface.vertices, field.spacing
     drawn = 1 - np.exp(-drawing.tree.query(vertices)[0] / (3 * spacing))
-    misfit = found.distances(vertices)
-    np.maximum.at(misfit, surface.tree.query(found.points)[1], np.abs(surface.heights(found.points)[0]))
     columns = [
         np.ones(len(vertices)),
         -np.clip(look.at(vertices, surface.normals)[1], -3, 1) * drawn,
-        np.log1p(misfit / spacing),
+        np.log1p(found.gaps(surface) / spacing),
         np.log(drawn + 0.05),
         np.log1p(np.abs(field.first.sample(vertices)) / spacing),
         np.minimum(field.loft.beyond(vertices[:, 2]).T, 1) @ np.log1p(field.loft.caps / spacing),
