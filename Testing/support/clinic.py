@@ -8,7 +8,13 @@ import numpy as np
 import pydicom
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+from pydicom.uid import (
+    CTImageStorage,
+    ExplicitVRLittleEndian,
+    RTStructureSetStorage,
+    SpatialRegistrationStorage,
+    generate_uid,
+)
 
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import affine
@@ -222,6 +228,40 @@ def save_structure_set(path, rois, slice_file=None, kind="CLOSED_PLANAR"):
 
 def _contour(points, kind):
     return item(ContourGeometricType=kind, NumberOfContourPoints=len(points), ContourData=decimals(points))
+
+
+def save_registration(path, fixed, moving, moving_to_fixed, *more):
+    """Write a rigid REG. `fixed` and `moving` are slice files, or frame of reference UIDs.
+
+    `moving_to_fixed` is an LPS matrix, or several that apply in turn. `more` are further (frame, matrix).
+    """
+
+    def uid(frame):
+        return frame if isinstance(frame, str) else pydicom.dcmread(frame).FrameOfReferenceUID
+
+    def placed(frame, matrices):
+        steps = [
+            item(
+                FrameOfReferenceTransformationMatrixType="RIGID",
+                FrameOfReferenceTransformationMatrix=decimals(matrix),
+            )
+            for matrix in np.reshape(matrices, (-1, 4, 4))
+        ]
+        return item(FrameOfReferenceUID=uid(frame), MatrixRegistrationSequence=[item(MatrixSequence=steps)])
+
+    dataset = item(
+        SpecificCharacterSet="ISO_IR 192",
+        SOPClassUID=SpatialRegistrationStorage,
+        SOPInstanceUID=generate_uid(),
+        Modality="REG",
+        PatientName=PATIENT_NAME,
+        PatientID=PATIENT_ID,
+        FrameOfReferenceUID=uid(fixed),
+        RegistrationSequence=[
+            placed(*pair) for pair in [(fixed, np.eye(4)), (moving, moving_to_fixed), *more]
+        ],
+    )
+    return save_dicom(path, dataset)
 
 
 def circle(x, y, z, radius, count=48):

@@ -1,6 +1,6 @@
 """A voxel array that knows where it lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Literal
@@ -127,6 +127,7 @@ class Scan:
 
     channels: tuple[Volume, ...]
     modality: Modality | None = None  # as the file states it, if it does
+    frame: str | None = None  # `frames.frame_hash` of its DICOM frame of reference, if it has one
 
     @property
     def image(self) -> Volume:
@@ -137,9 +138,9 @@ class Scan:
         return self.image.grid
 
     def transformed(self, matrix: Array) -> "Scan":
-        return Scan(tuple(channel.transformed(matrix) for channel in self.channels), self.modality)
+        return replace(self, channels=tuple(channel.transformed(matrix) for channel in self.channels))
 
     def around(self, points: Array, margin_mm: float) -> "Scan":
         """Return the part that covers the points and a margin."""
         parts = (channel.cropped(channel.grid.box(points, margin_mm)) for channel in self.channels)
-        return Scan(tuple(parts), self.modality)
+        return replace(self, channels=tuple(parts))

@@ -8,7 +8,10 @@ import numpy as np
 
 from mreps.base.errors import InputError
 from mreps.base.words import counted, listed
+from mreps.imaging.transforms import scale_of
 from mreps.imaging.volume import Grid
+from mreps.io.dicom.headers import read_header, reading_dicom
+from mreps.io.dicom.registration import read_registration
 from mreps.io.dicom.rtstruct import Roi, read_rois
 from mreps.io.dicom.series import Series
 from mreps.io.dicom.survey import survey
@@ -124,7 +127,25 @@ def _dicom_in(root: Path) -> Lines:
         yield f"damaged: {listed(path.relative_to(root) for path in contents.damaged)}"
 
 
+def _registration(path: Path) -> Lines:
+    registration = read_registration(path)
+    yield f"DICOM spatial registration, {counted(len(registration.frames), 'frame')} of reference"
+    for frame, matrix in zip(registration.frames, registration.frame_to_common, strict=True):
+        linear, scale = matrix[:3, :3], scale_of(matrix)
+        degrees = np.degrees(np.arccos(np.clip((np.trace(linear) / scale - 1) / 2, -1, 1)))
+        rigid = np.allclose(linear.T @ linear, np.eye(3), atol=1e-3)
+        turn = f"turned by {degrees:.2f}°" if rigid else f"not rigid, scaled by {scale:.3g}"
+        shift = ", ".join(f"{mm:.1f}" for mm in matrix[:3, 3])
+        moved = "stays" if np.allclose(matrix, np.eye(4)) else f"is {turn} and moved by LPS ({shift}) mm"
+        yield f"frame {frame[:8] if frame else 'with no UID'} {moved}"
+
+
 def _dicom(path: Path) -> Lines:
+    with reading_dicom(path):
+        modality = read_header(path).get("Modality")
+    if modality == "REG":
+        yield from _registration(path)
+        return
     beside = survey(path.parent, recursive=False)
     series = [series for series in beside.series if path in series.files]
     if series:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from mreps.base.arrays import Array
 from mreps.io.files import reading
 
 _PIXELS, _ROI_CONTOURS = 0x7FE00008, 0x30060039
+_UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 @contextmanager
@@ -29,6 +30,18 @@ def read_header(path: Path) -> Any:
         return read_partial(
             file, lambda tag, *_: int(tag) >= _PIXELS or int(tag) == _ROI_CONTOURS, force=True
         )
+
+
+def read_whole(source: Path | IO[bytes]) -> Any:
+    """Return the data set; raise ValueError for a cut-off file, of which pydicom reads what there is."""
+    import pydicom
+
+    dataset = pydicom.dcmread(source, force=True)
+    for tag in dataset.keys():  # noqa: SIM118 (iterating the data set would convert its elements)
+        element: Any = dataset.get_item(tag, keep_deferred=True)
+        if element.is_raw and element.length not in (_UNDEFINED_LENGTH, len(element.value or b"")):
+            raise ValueError("it ends early")
+    return dataset
 
 
 def numbers(dataset: Any, tag: int) -> Array:

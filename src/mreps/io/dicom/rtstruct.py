@@ -12,13 +12,12 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.io import limits
-from mreps.io.dicom.headers import numbers, reading_dicom
+from mreps.io.dicom.headers import numbers, read_whole, reading_dicom
 from mreps.io.files import Source, as_points, existing
 
 CONTOUR_DATA = 0x30060050
 _CONTOUR_DATA_BYTES = b"\x06\x30\x50\x00"
 _POINT_COUNT = 0x30060046
-_UNDEFINED_LENGTH = 0xFFFFFFFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,21 +54,18 @@ class Roi:
 
 
 def read_rois(source: Source) -> tuple[Roi, ...]:
-    import pydicom
-
     path = existing(source)
     with reading_dicom(path):
         limits.check_count(path, path.stat().st_size, limits.STRUCTURE_SET_BYTES, "bytes")
         data = path.read_bytes()
         limits.check_count(path, data.count(_CONTOUR_DATA_BYTES), limits.CONTOURS, "contours")
         limits.check_count(path, data.count(b"\\") // 3, limits.CONTOUR_POINTS, "contour points")
-        dataset = pydicom.dcmread(BytesIO(data), force=True)
+        dataset = read_whole(BytesIO(data))
         if re.fullmatch(r"(?!RTSTRUCT)[A-Z]{2,16}", str(dataset.get("Modality"))):
             raise InputError(
                 f"{path} is DICOM of modality {dataset.Modality}, not a structure set. "
                 "Give an RTSTRUCT, or save the labels from Slicer as .seg.nrrd."
             )
-        _require_whole(dataset)
         items = {int(item.ReferencedROINumber): item for item in dataset.ROIContourSequence}
         return tuple(
             Roi(
@@ -79,16 +75,6 @@ def read_rois(source: Source) -> tuple[Roi, ...]:
             )
             for roi in dataset.StructureSetROISequence
         )
-
-
-def _require_whole(dataset: Any) -> None:
-    """Raise ValueError for a cut-off file, of which pydicom reads what there is without a word."""
-    for tag in dataset.keys():  # noqa: SIM118 (iterating the data set would convert its elements)
-        element = dataset.get_item(tag, keep_deferred=True)
-        if element.is_raw and element.length not in (_UNDEFINED_LENGTH, len(element.value or b"")):
-            raise ValueError("it ends early")
-    if "ROIContourSequence" not in dataset:
-        raise ValueError("it has no contour sequence")
 
 
 def _points(item: Any) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
+from mreps.imaging.frames import frame_hash
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.io.dicom.choosing import series_of
 from mreps.io.dicom.series import Series
@@ -38,7 +39,7 @@ def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) ->
     channels = tuple(channel for scan in scans for channel in scan.channels)
     for number, channel in enumerate(channels[1:], 2):
         require_overlap(channel.grid.corners, channels[0].grid, f"Channel {number}")
-    return Scan(channels, scans[0].modality)
+    return Scan(channels, scans[0].modality, scans[0].frame)
 
 
 def read_grid(source: Source) -> Grid:
@@ -82,15 +83,15 @@ def _ending_in(target: Source, *endings: str) -> Source:
 
 
 def _read_one(source: Any, choice: str | None, note: Note) -> Scan:
-    modality, name = None, "the image"
+    modality, frame, name = None, None, "the image"
     if isinstance(source, Scan):
-        layers, modality = source.channels, source.modality
+        layers, modality, frame = source.channels, source.modality, source.frame
     elif isinstance(source, Volume):
         layers = (source,)
     elif isinstance(source, Series | str | os.PathLike):
         if found := series_of(source, choice):
             layers, name = (read_series(found, note),), "the series"
-            modality = found.scan_modality
+            modality, frame = found.scan_modality, frame_hash(found.frame_uid)
         else:
             assert not isinstance(source, Series)
             layers, name = _read_file(existing(source)), Path(source).name
@@ -102,7 +103,7 @@ def _read_one(source: Any, choice: str | None, note: Note) -> Scan:
         )
     if min(layers[0].array.shape) < 2:
         raise InputError(f"There is only one slice in {name}. Give a 3D image.")
-    return Scan(tuple(squared(_finite(layer, name, note), name, note) for layer in layers), modality)
+    return Scan(tuple(squared(_finite(layer, name, note), name, note) for layer in layers), modality, frame)
 
 
 def _read_file(path: Path) -> tuple[Volume, ...]:
