@@ -26,13 +26,13 @@ from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.transforms import apply
 from mreps.io.files import RAS_TO_LPS
+from mreps.io.stored.archive import SCRATCH, write_archive
 from mreps_slicer.jobs import editing, example, handing_over, priors, segmenting
 from mreps_slicer.jobs.cache import Inputs
 from mreps_slicer.jobs.outcome import Flag, Outcome
 from mreps_slicer.logic import Logic, full_path, task
 from mreps_slicer.scene import models, nodes, volumes
 from mreps_slicer.scene.nodes import RESULT, Node
-from mreps_slicer.worker import messages
 from MRepSegmentationLib.choices import Choices
 from MRepSegmentationLib.review import Review
 
@@ -229,7 +229,7 @@ class MRepSegmentationLogic(Logic):
         if stamp != self._scan_stamp:
             self._scan_file.unlink(missing_ok=True)
             self._scan_file, self._scan_stamp = next(self._scan_files), None
-            messages.write(self._scan_file, volumes.scan_of(channels))
+            write_archive(self._scan_file, volumes.scan_of(channels), SCRATCH)
             self._scan_stamp = stamp
         return Inputs(str(self._scan_file), volumes.grid_of(channels[0]), full_path(prior) or None)
 

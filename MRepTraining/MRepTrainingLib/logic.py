@@ -22,13 +22,13 @@ import numpy as np
 from mreps.base.errors import InputError
 from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
+from mreps.io.stored.archive import SCRATCH, write_archive
 from mreps_slicer.jobs import building, example, training
 from mreps_slicer.jobs.building import Statistics
 from mreps_slicer.jobs.training import Fits, Method
 from mreps_slicer.logic import Logic, full_path, task
 from mreps_slicer.scene import nodes
 from mreps_slicer.scene.nodes import Node
-from mreps_slicer.worker import messages
 from MRepTrainingLib import scene_cases
 
 _FITTED, _EXCLUDED = "fitted cases", "mreps.excluded"  # a role, and an attribute of that node
@@ -97,7 +97,7 @@ class MRepTrainingLogic(Logic):
             for number, (name, labels) in enumerate(cases.items()):
                 await self.runner.call(training.report, 0.0, f"Reading {name}")
                 files[name] = str(Path(folder, str(number)))
-                messages.write(Path(files[name]), scene_cases.read_case(labels, method.reviewed))
+                write_archive(files[name], scene_cases.read_case(labels, method.reviewed), SCRATCH)
             return self._take(file, await self.runner.call(training.fit_scene, file, files, method))
 
     @task("Opening the fits")

@@ -8,10 +8,12 @@ from itertools import count, islice
 
 import psutil
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import jobs
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from mreps.base import cluster
+from mreps.base import cluster, worker
 from mreps.base.errors import Cancelled, InputError
 from mreps.base.executor import WorkerLost, outcomes
 from mreps.base.parallel import running
@@ -59,6 +61,13 @@ def test_workers_use_one_thread_each(monkeypatch):
         monkeypatch.setenv(name, "8")
     with running(2, cases=2, preload=["json"]) as (executor, _):
         assert list(executor.map(os.getenv, names)) == ["1", "1"]
+
+
+@given(st.lists(st.binary(max_size=40).map(lambda data: (data, b"\0mreps\0"))), st.integers(1, 60))
+def test_messages_are_found_among_a_launchers_words_however_the_pipe_cuts_them(sent, step):
+    inbox, stream = worker.Inbox(), b"".join(b"warning\r\n" + worker.framed(*message) for message in sent)
+    pieces = [stream[start : start + step] for start in range(0, len(stream), step)]
+    assert [message for piece in pieces for message in inbox.messages(piece)] == sent
 
 
 def test_the_item_of_a_killed_worker_is_run_again(tmp_path):

@@ -11,9 +11,8 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Volume
 from mreps.io import limits
-from mreps.io.stored.archive import read_archive, write_archive
+from mreps.io.stored.archive import Format, opened, read_archive, write_archive
 from mreps.io.stored.records import from_tree, to_tree
-from mreps.io.stored.versions import Format
 
 FORM = Format("mreps test", 2)
 
@@ -70,6 +69,12 @@ def test_unknown_keys_are_ignored_and_defaults_fill_in():
 def test_a_tree_of_another_form_is_refused(change):
     with pytest.raises(ValueError, match="Record|zip"):
         from_tree(Record, to_tree(record()) | change)
+
+
+def test_an_archive_opens_as_its_tree_and_unpacks_only_the_arrays_asked_for(path):
+    with opened(rewritten(path, **{"arrays/1.npy": b"torn"}), Format(FORM.name, 3)) as contents:
+        assert (contents.version, contents.tree["kind"]) == (2, "tube")
+        assert contents.load(contents.tree["weights"]).tolist() == [1, 1, 1]
 
 
 def test_a_newer_version_says_to_update(path):

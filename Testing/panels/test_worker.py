@@ -43,7 +43,7 @@ def test_the_worker_stays_warm_through_a_refusal_a_fault_and_a_cancel(user, runn
     first = start(runner, jobs.pid).wait()
     with pytest.raises(InputError, match="That will not do."):
         start(runner, jobs.ending, "refusal").wait()
-    with pytest.raises(RuntimeError, match="KeyError"):
+    with pytest.raises(KeyError, match="fault"):
         start(runner, jobs.ending, "fault").wait()
     assert "KeyError" in errors.take()[0]
     long, queued = start(runner, jobs.endless, True), start(runner, jobs.pid)

@@ -53,7 +53,7 @@ def test_answers_to_other_inputs_are_not_used(attempt):
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_half_written_answer_is_made_again(attempt, tmp_path, kept):
     attempt(stop_at=4)
-    (path,) = tmp_path.rglob("*-0-1.npz")
+    (path,) = tmp_path.rglob("*-0-1.zip")
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     assert attempt()[0] == [1, 4, 5]
 

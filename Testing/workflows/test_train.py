@@ -78,7 +78,7 @@ def test_an_interrupted_training_goes_on_to_the_same_prior(phantom_days, tmp_pat
     with pytest.raises(mreps.Cancelled):
         mreps.train(*days, out=tmp_path / "p.mprior", progress=interrupt)
     assert not (tmp_path / "p.mprior").exists()
-    assert list(tmp_path.rglob("*.npz"))
+    assert list(tmp_path.rglob("*.zip"))
     assert mreps.train(*days, out=tmp_path / "p.mprior").digest == mreps.train(*days).digest
     assert [path.name for path in tmp_path.iterdir()] == ["p.mprior"]
 

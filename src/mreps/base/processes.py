@@ -12,15 +12,14 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from importlib import import_module
+from io import BufferedReader
 from itertools import chain, islice
 from queue import LifoQueue
-from typing import Any
+from typing import Any, cast
 
 from mreps.base.executor import ONE_THREAD, R, T, WorkerLost, in_order
-from mreps.base.worker import send
+from mreps.base.worker import Message, arguments, packed, received, send
 
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from mreps.base.worker import serve; serve()"
 _BROKEN_PIPE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
 
 
@@ -29,22 +28,26 @@ def usable_cores() -> int:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, preload: Sequence[str] = ()) -> None:
         self._function: bytes | None = None
         self._process: Any = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
+            [sys.executable, *arguments(preload, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD,
             start_new_session=True,  # Ctrl-C is the parent's to handle
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+        self._messages = received(cast(BufferedReader, self._process.stdout))
 
-    def call(self, function: bytes, item: bytes) -> tuple[bool, Any]:
+    def call(self, function: bytes, item: bytes) -> Message:
         """Run one item. The function may carry a whole prior, so it travels once."""
-        send(self._process.stdin, (None if function is self._function else function, item))
+        send(self._process.stdin, "call", None if function is self._function else function, item)
         self._function = function
-        return pickle.load(self._process.stdout)
+        for message in self._messages:
+            if message[0] in ("done", "failed"):
+                return message
+        raise EOFError
 
     def stop(self) -> None:
         self._process.kill()
@@ -70,10 +73,8 @@ class Processes:
     def start(self, count: int, modules: Sequence[str] = ()) -> None:
         """Start the workers that `count` items can use, and let them import `modules` meanwhile."""
         while len(self._workers) < min(count, self._jobs):
-            self._workers.append(_Worker())
+            self._workers.append(_Worker(modules))
             self._idle.put(len(self._workers) - 1)
-            if modules:
-                self._threads.submit(self._call, pickle.dumps(_import_all), pickle.dumps(modules))
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         rest = iter(items)
@@ -81,11 +82,8 @@ class Processes:
         if len(first) < 2 and not self._workers:
             return map(function, chain(first, rest))
         self.start(len(first))
-        packed = pickle.dumps(function, pickle.HIGHEST_PROTOCOL)
-        futures = (
-            self._threads.submit(self._call, packed, pickle.dumps(item, pickle.HIGHEST_PROTOCOL))
-            for item in chain(first, rest)
-        )
+        shared = packed(function)
+        futures = (self._threads.submit(self._call, shared, packed(item)) for item in chain(first, rest))
         return map(Future.result, in_order(futures, 4 * self._jobs, self._waiting))
 
     def close(self) -> None:
@@ -101,11 +99,11 @@ class Processes:
         try:
             for _attempt in range(2):
                 try:
-                    succeeded, value = self._workers[index].call(function, item)
+                    outcome, value = self._workers[index].call(function, item)
                 except _BROKEN_PIPE:
                     self._replace(index)
                     continue
-                if succeeded:
+                if outcome == "done":
                     return value
                 raise value
             raise WorkerLost
@@ -117,8 +115,3 @@ class Processes:
             if not self._closed:
                 self._workers[index].stop()
                 self._workers[index] = _Worker()
-
-
-def _import_all(modules: Sequence[str]) -> None:
-    for name in modules:
-        import_module(name)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -117,9 +118,14 @@ def read_json(source: Source) -> Any:
         return json.loads(read_text(source))
 
 
+def plain(value: Any) -> Any:
+    """Return what stands in JSON for an array, a NumPy number or a dataclass."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else asdict(value)
+
+
 def json_text(tree: Any) -> str:
     """Return indented JSON in which a list of numbers keeps to one line."""
-    text = json.dumps(tree, indent=2, ensure_ascii=False)
+    text = json.dumps(tree, indent=2, ensure_ascii=False, default=plain)
     return re.sub(r"\[\n[-+.,\de\s]+\]", lambda found: f"[{' '.join(found[0][1:-1].split())}]", text) + "\n"
 
 

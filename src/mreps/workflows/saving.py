@@ -7,7 +7,6 @@ from typing import Any
 from mreps.imaging.volume import Grid
 from mreps.io.dicom.series import Series
 from mreps.io.files import reading
-from mreps.io.stored.records import from_tree
 from mreps.io.stored.result_folders import read_report
 from mreps.io.stored.results import read_result, write_result
 from mreps.workflows.inputs.cases import CaseInputs
@@ -32,7 +31,8 @@ def save(
 ) -> list[str]:
     """Write it to its folder, if it has one. Return the notes of reading, writing and segmenting."""
     if done.folder:
-        extra = extra | {"case": done.name, "image": done.image_digest, "grid": done.grid}
+        grid = {"shape": done.grid.shape, "matrix": done.grid.matrix}
+        extra = extra | {"case": done.name, "image": done.image_digest, "grid": grid}
         extra |= {"formats": tuple(formats), "notes": tuple(notes)}
         report = write_result(
             done.folder,
@@ -50,5 +50,8 @@ def save(
 def restored(folder: Path) -> Segmentation:
     result, report = read_result(folder), read_report(folder)
     with reading(folder, "result folder"):
-        grid, labels = from_tree(Grid, report["grid"]), {n: o["label"] for n, o in report["organs"].items()}
+        grid, labels = (
+            Grid(report["grid"]["shape"], report["grid"]["matrix"]),
+            {n: o["label"] for n, o in report["organs"].items()},
+        )
         return Segmentation(report["case"], result, grid, report["image"], labels, folder, resumed=True)

@@ -1,5 +1,4 @@
 """What the worker runs. Nothing here imports slicer or qt.
 
-A job is a function of a progress callback and typed arguments. Its arguments and its value are of the
-types that `mreps.io.stored.records` stores.
+A job is a function of a progress callback and its own arguments, which travel pickled, as its value does.
 """

@@ -10,11 +10,11 @@ from mreps.base.arrays import Array
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.files import existing
 from mreps.io.images.scans import read_scan
+from mreps.io.stored.archive import SCRATCH, read_archive
 from mreps.io.stored.prior_file import read_prior
 from mreps.io.stored.results import result_from_bytes, result_to_bytes
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
-from mreps_slicer.worker import messages
 
 _RESULTS_KEPT = 4
 _results: dict[bytes, Result] = {}
@@ -22,7 +22,7 @@ _results: dict[bytes, Result] = {}
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    scan_file: str  # a message; its name changes whenever its content does
+    scan_file: str  # a scratch archive; its name changes whenever its content does
     grid: Grid  # the image node's, on which segments are written
     prior_file: str | None
 
@@ -44,7 +44,7 @@ class Inputs:
 def scan_at(file: str) -> tuple[Scan, tuple[str, ...]]:
     """Return the scan, mended as one from a file would be, and the notes of that."""
     notes: list[str] = []
-    return read_scan(messages.read(Path(file), Scan), note=notes.append), tuple(notes)
+    return read_scan(read_archive(file, Scan, SCRATCH), note=notes.append), tuple(notes)
 
 
 def prior_at(file: str) -> Prior:

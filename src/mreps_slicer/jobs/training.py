@@ -18,8 +18,7 @@ from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import existing, visible_files
 from mreps.io.labels.contents import labels_in
 from mreps.io.names import kind_of
-from mreps.io.stored.archive import read_archive, write_archive
-from mreps.io.stored.versions import Format
+from mreps.io.stored.archive import SCRATCH, Format, read_archive, write_archive
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.training import refitting
 from mreps.training.cases import Case, CaseSource
@@ -28,7 +27,6 @@ from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
 from mreps.workflows.inputs.checks import require_organs, require_reviewed
 from mreps.workflows.inputs.loading import case_sources, load_case
 from mreps.workflows.inputs.organs import required_organs
-from mreps_slicer.worker import messages
 
 _FITTED = Format("mreps fitted cases", 1)
 
@@ -132,7 +130,7 @@ def _fit(
 
 
 def _scene_case(file: str, organs: Sequence[Organ]) -> Case:
-    case = messages.read(Path(file), SceneCase)
+    case = read_archive(file, SceneCase, SCRATCH)
     return load_case(
         CaseInputs("", case.scan, case.label_map or case.segments, landmarks=case.landmarks), organs
     )

@@ -1,7 +1,7 @@
 """The panel's end of the worker process."""
 
-import json
 import logging
+import operator
 import os
 import shutil
 import signal
@@ -13,17 +13,20 @@ from typing import Any
 import qt
 import slicer
 
-from mreps.base.errors import InputError
+from mreps.base import worker
+from mreps.base.errors import Cancelled, InputError
 
 PACKAGES = Path(__file__).parents[2]  # holds mreps and mreps_slicer, in a build and in a clone
 GRACE_MS = 600  # a cancelled job that has not stopped by then is killed
+CRASHED = "The worker process stopped, perhaps for lack of memory. The scene is unchanged; try again."
 
 
 class WorkerProcess:
-    """Runs one job at a time. `told` hears its progress and, once, how it ended ("crashed" included)."""
+    """Runs one job at a time. `told` hears the messages of its progress and, once, "done" or "failed"."""
 
-    def __init__(self, folder: Path, preload: list[str], told: Callable[..., None]) -> None:
-        self._arguments = ["-m", "mreps_slicer.worker", str(folder), *preload]
+    def __init__(self, preload: list[str], told: Callable[..., None]) -> None:
+        self._arguments = worker.arguments(preload, ["."])
+        self._inbox = worker.Inbox()
         self._told = told
         self._process: Any = None
         self.pid: int | None = None  # of Python itself; PythonSlicer only launches it
@@ -36,22 +39,22 @@ class WorkerProcess:
         if self._process is not None:
             return
         process = qt.QProcess(slicer.app)  # without a parent, PythonQt would delete it within its own signal
-        process.setWorkingDirectory(str(PACKAGES))  # `-m` imports from here
+        process.setWorkingDirectory(str(PACKAGES))
         process.start(shutil.which("PythonSlicer") or "PythonSlicer", self._arguments)
         if not process.waitForStarted(10_000):
             raise InputError("Slicer's PythonSlicer program could not be started. Reinstall Slicer.")
         for name, slot in self._slots():
             process.connect(name, slot)
-        self._process = process
+        self._process, self._inbox = process, worker.Inbox()
 
-    def send(self, job: str) -> None:
+    def send(self, job: Callable[[], object]) -> None:
         self.start()
+        self._process.write(worker.framed("call", worker.packed(operator.call), worker.packed(job)))
         self.busy = True
-        self._process.write(f"{job}\n".encode())
 
     def cancel(self) -> None:
         if self.busy and not self._grace.active:
-            self._process.write(b"cancel\n")
+            self._process.write(worker.framed("cancel"))
             self._grace.start(GRACE_MS)
 
     def wait(self, milliseconds: int) -> None:
@@ -86,11 +89,9 @@ class WorkerProcess:
         ]
 
     def _read(self) -> None:
-        while self._process is not None and self._process.canReadLine():
-            line = bytes(self._process.readLine().data())
-            if not line.startswith(b'["'):  # the launcher shares the pipe
-                continue
-            kind, *details = json.loads(line)
+        for kind, *details in self._inbox.messages(bytes(self._process.readAllStandardOutput().data())):
+            if self._process is None:  # `told` has stopped it
+                return
             if kind == "started":
                 self.pid = details[0]
                 continue
@@ -107,9 +108,9 @@ class WorkerProcess:
         was_busy = self.busy
         self.stop()
         if was_busy:
-            self._told("crashed")
+            self._told("failed", InputError(CRASHED))
 
     def _give_up(self) -> None:
         self.stop()
         self.start()
-        self._told("cancelled")
+        self._told("failed", Cancelled())

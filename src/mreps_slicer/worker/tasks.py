@@ -1,12 +1,12 @@
 """Tasks: coroutines that run on Slicer's main thread, one at a time, and await jobs in the worker."""
 
-import inspect
 import logging
 import shutil
 import tempfile
 import types
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -14,12 +14,11 @@ import slicer
 
 from mreps.base.errors import Cancelled, InputError
 from mreps.base.progress import Progress
-from mreps_slicer.worker import messages
+from mreps.base.worker import report
 from mreps_slicer.worker.process import WorkerProcess
 
 P = ParamSpec("P")
 R = TypeVar("R")
-CRASHED = "The worker process stopped, perhaps for lack of memory. The scene is unchanged; try again."
 
 
 class Task(Generic[R]):
@@ -48,7 +47,7 @@ class Runner:
 
     def __init__(self, preload: list[str]) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="mreps-", dir=slicer.app.temporaryPath))
-        self.process = WorkerProcess(self.folder, preload, self._told)
+        self.process = WorkerProcess(preload, self._told)
         self.progressed: Callable[[], None] = lambda: None
         self.ended: Callable[[Task[Any]], None] = lambda task: None
         self._tasks: deque[Task[Any]] = deque()
@@ -73,12 +72,8 @@ class Runner:
 
     async def call(self, job: Callable[Concatenate[Progress, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
         """Run a job in the worker."""
-        arguments = inspect.signature(job).bind(None, *args, **kwargs)
-        arguments.apply_defaults()
-        messages.write(self.folder / messages.REQUEST, messages.request_type(job)(*arguments.args[1:]))
-        self.process.send(f"{job.__module__}.{job.__name__}")
-        await _pause()
-        return messages.read(self.folder / messages.REPLY, messages.reply_type(job)).value
+        self.process.send(partial(job, report, *args, **kwargs))
+        return await _answer()
 
     def cancel(self) -> None:
         """End every task now. The worker stops, or is replaced, within a second."""
@@ -101,28 +96,26 @@ class Runner:
             task.fraction, task.message = details[0], details[1] or task.message
             self.progressed()
         elif kind == "done":
-            self._resume(task, None)
-        elif kind == "refused":
-            self._resume(task, InputError(details[0]))
+            self._resume(task, task.steps.send, details[0])
         else:
-            self._resume(task, InputError(CRASHED) if kind == "crashed" else RuntimeError(*details))
+            self._resume(task, task.steps.throw, details[0])
 
     def _start_next(self) -> None:
         if self._tasks and self._running is None and not self.process.busy:
             self._running = self._tasks[0]
-            self._resume(self._running, None)
+            self._resume(self._running, self._running.steps.send, None)
 
-    def _resume(self, task: Task[Any], thrown: Exception | None) -> None:
+    def _resume(self, task: Task[Any], step: Callable[[Any], object], answer: object) -> None:
         error: Exception | None = None
         try:
-            task.steps.send(None) if thrown is None else task.steps.throw(thrown)
+            step(answer)
             return
         except StopIteration as end:
             task.value = end.value
         except InputError as refusal:
             error = refusal
         except Exception as fault:
-            logging.getLogger("mreps").exception("A task failed: %s", fault)
+            logging.getLogger("mreps").exception("A task failed: %r", fault)
             error = fault
         self._tasks.popleft()
         self._running = None
@@ -135,6 +128,6 @@ class Runner:
 
 
 @types.coroutine
-def _pause() -> Generator[None, None, None]:
+def _answer() -> Generator[None, Any, Any]:
     """Hand control back to the runner until the worker has answered."""
-    yield
+    return (yield)

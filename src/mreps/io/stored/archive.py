@@ -1,72 +1,134 @@
-"""A stored value as a zip: header.json, record.json and one .npy file for each array."""
+"""A value in a file: a zip of header.json, the codec's tree in record.json, and a .npy for each array."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
 from pathlib import Path
 from typing import IO, Any, TypeVar
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
+from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
+from mreps import __version__
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.io import limits
 from mreps.io.files import Source, atomic, reading
+from mreps.io.stored.codec import PASSING, Tree, Vocabulary, decode, encode
 from mreps.io.stored.records import from_tree, to_tree
-from mreps.io.stored.versions import Format
 
 T = TypeVar("T")
 
 
-def write_archive(target: Source, value: Any, form: Format) -> None:
+@dataclass(frozen=True)
+class Format:
+    """One of the project's own formats. An archive with no vocabulary holds the bare fields of `records`."""
+
+    name: str
+    version: int
+    vocabulary: Vocabulary | None = None
+
+    def header(self) -> dict[str, Any]:
+        return {"format": self.name, "version": self.version, "written_by": f"mreps {__version__}"}
+
+    def check(self, source: object, header: Any) -> None:
+        """Raise InputError unless the header is of this format and no newer."""
+        if not isinstance(header, dict) or header.get("format") != self.name:
+            raise InputError(f"{source} is not an {self.name} file. Choose one that mreps wrote.")
+        if header["version"] > self.version:
+            raise InputError(
+                f"{source} is from a newer mreps (format version {header['version']}; "
+                f"mreps {__version__} reads up to {self.version}). Update mreps."
+            )
+
+
+SCRATCH = Format("mreps scratch", 1, PASSING)
+"""For passing values, which are neither compressed nor limited in size."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """An open archive, as it was written."""
+
+    version: int
+    tree: Tree
+    load: Callable[[str], Array]  # unpacks an array by its file's name, when first asked
+
+
+def write_archive(target: Source, value: object, form: Format) -> None:
     with atomic(target) as draft, draft.open("wb") as file:
         pack(file, value, form)
 
 
-def pack(file: IO[bytes], value: Any, form: Format) -> None:
+def pack(file: IO[bytes], value: object, form: Format) -> None:
     """Write the zip. It holds no dates, so equal values give equal bytes."""
-    with ZipFile(file, "w") as archive:
+    with ZipFile(file, "w", compresslevel=1) as archive:
+
+        def member(name: str, *, deflated: bool, size: int = 0) -> IO[bytes]:
+            archive.compression = ZIP_DEFLATED if deflated and form is not SCRATCH else ZIP_STORED
+            return archive.open(name, "w", force_zip64=size > ZIP64_LIMIT // 2)
 
         def store(array: Array) -> str:
-            name, data = f"arrays/{len(archive.filelist)}.npy", BytesIO()
-            np.save(data, array, allow_pickle=False)
+            name = f"arrays/{len(archive.filelist)}.npy"
             # Measured floats hardly shrink, and inflating them would slow every start.
-            method = ZIP_STORED if array.dtype.kind == "f" and array.ndim < 3 else ZIP_DEFLATED
-            archive.writestr(ZipInfo(name), data.getbuffer(), method, compresslevel=1)
+            with member(name, deflated=array.dtype.kind != "f" or array.ndim >= 3, size=array.nbytes) as out:
+                np.lib.format.write_array(out, array, allow_pickle=False)
             return name
 
-        archive.writestr(ZipInfo("header.json"), json.dumps(form.header()))
-        archive.writestr(ZipInfo("record.json"), json.dumps(to_tree(value, store)), ZIP_DEFLATED)
-        _check_size("What is being saved", archive)
+        with member("header.json", deflated=False) as out:
+            out.write(json.dumps(form.header()).encode())
+        tree = encode(value, form.vocabulary, store) if form.vocabulary else to_tree(value, store)
+        with member("record.json", deflated=True) as out:
+            out.write(json.dumps(tree).encode())
+        _check_size("What is being saved", archive, form)
 
 
 def read_archive(
-    source: Source | IO[bytes], kind: type[T], form: Format, pruned: Callable[[Any], Any] = lambda tree: tree
+    source: Source | IO[bytes],
+    kind: type[T],
+    form: Format,
+    pruned: Callable[[Tree], Tree] = lambda tree: tree,
 ) -> T:
-    """Read a stored value. The arrays of what `pruned` takes out of its record are never unpacked."""
+    """Read a stored value. The arrays of what `pruned` takes out of its tree are never unpacked."""
+    with opened(source, form) as contents:
+        if form.vocabulary is None:
+            return from_tree(kind, pruned(contents.tree), contents.load)
+        value = decode(pruned(contents.tree), form.vocabulary, contents.load)
+        if not isinstance(value, kind):
+            raise ValueError(f"it holds no {kind.__name__}")
+        return value
+
+
+@contextmanager
+def opened(source: Source | IO[bytes], form: Format) -> Iterator[Contents]:
+    """Give an archive of this format, or of an earlier version. Any fault in the block is the file's."""
     name = f"The stored {form.name}" if hasattr(source, "read") else Path(source)
     with reading(name, f"{form.name} file"), ZipFile(source) as archive:
 
-        def read(member: str, limit: int) -> bytes:
+        def text(member: str) -> Tree:
             size = archive.getinfo(member).file_size
-            limits.check_count(f"{name}: {member}", size, limit, "bytes")
+            limits.check_count(f"{name}: {member}", size, limits.TEXT_BYTES, "bytes")
             with archive.open(member) as file:
-                return file.read(size)  # no more than was declared, whatever the stream holds
+                return json.loads(file.read(size))  # no more than was declared, whatever the stream holds
 
         @cache
         def load(member: str) -> Array:
-            return np.lib.format.read_array(BytesIO(read(member, limits.UNPACKED_BYTES)), allow_pickle=False)
+            with archive.open(member) as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+                if file.read(1):  # the checksum is tested only at the end
+                    raise ValueError(f"{member} is longer than it says")
+                return array
 
-        _check_size(name, archive)
-        form.check(name, json.loads(read("header.json", limits.TEXT_BYTES)))
-        return from_tree(kind, pruned(json.loads(read("record.json", limits.TEXT_BYTES))), load)
+        _check_size(name, archive, form)
+        form.check(name, header := text("header.json"))
+        yield Contents(header["version"], text("record.json"), load)
 
 
-def _check_size(name: object, archive: ZipFile) -> None:
+def _check_size(name: object, archive: ZipFile, form: Format) -> None:
     size = sum(member.file_size for member in archive.filelist)
-    if size > limits.UNPACKED_BYTES:
+    if size > limits.UNPACKED_BYTES and form is not SCRATCH:
         raise InputError(
             f"{name} unpacks to {size // limits.MEGABYTE:,} MB, and the limit is "
             f"{limits.UNPACKED_BYTES // limits.MEGABYTE:,} MB. Train on fewer cases or organs."

@@ -1,15 +1,17 @@
 """`.mrep.json`: one m-rep as readable text, atom by atom."""
 
 import json
+from operator import index
+from typing import Any
 
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.choices import require_choice
 from mreps.base.errors import InputError
 from mreps.io.files import Source, as_points, json_text, read_text, reading, write_text
-from mreps.io.stored.records import from_tree, to_tree
-from mreps.io.stored.versions import Format
-from mreps.medial.figure import Figure
+from mreps.io.stored.archive import Format
+from mreps.medial.figure import Figure, Kind
 from mreps.medial.mrep import MRep
 
 MREP = Format("mreps m-rep", 1)
@@ -29,7 +31,7 @@ def mrep_to_text(model: MRep, organ: str = "") -> str:
         for hub, directions, own in zip(model.hubs, model.directions, _own_lengths(model.figure), strict=True)
     ]
     tree = {"organ": organ, "coordinate_system": "LPS", "units": "mm", "figure": model.figure, "atoms": atoms}
-    return json_text(MREP.header() | to_tree(tree))
+    return json_text(MREP.header() | tree)
 
 
 def mrep_from_text(text: str, source: object = "The m-rep") -> MRep:
@@ -39,7 +41,7 @@ def mrep_from_text(text: str, source: object = "The m-rep") -> MRep:
         if (tree["coordinate_system"], tree["units"]) != ("LPS", "mm"):
             raise InputError(f"{source} is not in LPS millimetres. Convert its hubs and directions.")
         try:
-            figure, atoms = from_tree(Figure, tree["figure"]), tree["atoms"]
+            figure, atoms = _figure(tree["figure"]), tree["atoms"]
             if len(atoms) != figure.atoms:
                 raise ValueError(f"its figure has {figure.atoms} atoms, not {len(atoms)}")
             lengths = np.empty(figure.lengths)
@@ -49,6 +51,11 @@ def mrep_from_text(text: str, source: object = "The m-rep") -> MRep:
             return MRep(figure, as_points([atom["hub"] for atom in atoms]), directions, lengths)
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
+
+
+def _figure(tree: Any) -> Figure:
+    require_choice("figure", tree["kind"], Kind)
+    return Figure(tree["kind"], index(tree["rows"]), index(tree["cols"]))
 
 
 def _own_lengths(figure: Figure) -> list[Array]:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from mreps.io.files import Source
-from mreps.io.stored.archive import read_archive, write_archive
-from mreps.io.stored.versions import Format
+from mreps.io.stored.archive import Format, read_archive, write_archive
 from mreps.segmentation.prior import Prior
 
 PRIOR = Format("mreps prior", 1)

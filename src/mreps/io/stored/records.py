@@ -1,4 +1,4 @@
-"""Frozen dataclasses to JSON trees and back. Reading follows the type hints and runs no stored code."""
+"""The trees of version 1 of priors, results and fits: bare fields, read back by the classes' type hints."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, fields, is_dataclass

@@ -1,9 +1,10 @@
 """What `report.json` says of a fit or a segmented organ."""
 
+import json
 from typing import Any
 
 from mreps.fitting.mask import Fit
-from mreps.io.stored.records import to_tree
+from mreps.io.files import plain
 from mreps.medial.legality import is_legal
 from mreps.segmentation.result import Edit, OrganResult
 
@@ -11,7 +12,7 @@ from mreps.segmentation.result import Edit, OrganResult
 def fit_report(fit: Fit) -> dict[str, Any]:
     measures = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier", "outlier_score", "notes")
     shape = {"figure": fit.model.figure, "volume_ml": fit.model.surface.volume_mm3 / 1000}
-    return _rounded(to_tree(shape | {name: getattr(fit, name) for name in measures}))
+    return _rounded(shape | {name: getattr(fit, name) for name in measures})
 
 
 def organ_report(organ: OrganResult) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def organ_report(organ: OrganResult) -> dict[str, Any]:
         "patches": [{name: getattr(patch, name) for name in facts} for patch in organ.patches],
         "notes": organ.notes,
     }
-    return _rounded(to_tree(report))
+    return _rounded(report)
 
 
 def _edit(edit: Edit) -> dict[str, Any]:
@@ -41,8 +42,4 @@ def _edit(edit: Edit) -> dict[str, Any]:
 
 
 def _rounded(tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {key: _rounded(part) for key, part in tree.items()}
-    if isinstance(tree, list):
-        return [_rounded(part) for part in tree]
-    return round(tree, 4) if isinstance(tree, float) else tree
+    return json.loads(json.dumps(tree, default=plain), parse_float=lambda text: round(float(text), 4))

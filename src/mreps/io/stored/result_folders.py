@@ -12,7 +12,7 @@ from typing import Any
 from mreps.base.errors import InputError
 from mreps.io.files import Source, read_json, reading, write_json, writing
 from mreps.io.names import kind_of
-from mreps.io.stored.versions import Format
+from mreps.io.stored.archive import Format
 
 REPORT_FILE = "report.json"
 REPORT = Format("mreps report", 1)

@@ -19,12 +19,10 @@ from mreps.io.files import Source, existing
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values, write_label_map, write_segments
 from mreps.io.meshes import SPOKES_ENDING, write_lines, write_surface
 from mreps.io.names import safe_name
-from mreps.io.stored.archive import pack, read_archive, write_archive
+from mreps.io.stored.archive import Format, pack, read_archive, write_archive
 from mreps.io.stored.mrep_file import write_mrep
-from mreps.io.stored.records import to_tree
 from mreps.io.stored.report_file import fit_report, organ_report
 from mreps.io.stored.result_folders import REPORT, replacing
-from mreps.io.stored.versions import Format
 from mreps.medial.mrep import MRep
 from mreps.segmentation.result import Result
 
@@ -120,7 +118,7 @@ def result_from_bytes(data: bytes) -> Result:
 
 def _report(own: dict[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
     notes = list(dict.fromkeys([*extra.get("notes", ()), *own["notes"]]))
-    return {**REPORT.header(), "coordinate_system": "LPS", **own, **to_tree(extra), "notes": notes}
+    return {**REPORT.header(), "coordinate_system": "LPS", **own, **extra, "notes": notes}
 
 
 def _write_organ(folder: Path, name: str, model: MRep, surface: Surface, arrays: dict[str, Array]) -> None:
