@@ -7,7 +7,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test lint bench packages compiled
 
 demo: compiled
-	$(BIN)/mreps demo --out build/demo
+	$(BIN)/mreps demo --out build/demo --overwrite
 
 test: $(VENV)/.test compiled
 	Testing/system-packages.sh

@@ -1,9 +1,11 @@
 """The clinician's module. Slicer runs this file at every start, so the work is in MRepSegmentationLib."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 _SOURCE = Path(__file__).resolve().parents[1] / "src"  # a build has the packages beside this file instead
@@ -54,9 +56,17 @@ class MRepSegmentationFileReader:
         return 0.8 if path.lower().endswith(".mrep.json") else 0.0
 
     def load(self, properties: dict[str, Any]) -> bool:
-        from MRepSegmentationLib.dropped import load_dropped
+        import vtk
 
-        return load_dropped(self.parent, properties["fileName"])
+        from mreps.base.errors import InputError
+        from mreps_slicer.scene.models import add_mrep_file
+
+        try:
+            self.parent.loadedNodes = [node.GetID() for node in add_mrep_file(properties["fileName"])]
+        except InputError as error:
+            self.parent.userMessages().AddMessage(vtk.vtkCommand.ErrorEvent, str(error))
+            return False
+        return True
 
 
 class MRepSegmentationTest(ScriptedLoadableModuleTest):
@@ -64,8 +74,15 @@ class MRepSegmentationTest(ScriptedLoadableModuleTest):
         self.test_example()
 
     def test_example(self) -> None:
-        from MRepSegmentationLib.self_test import segment_example
+        from MRepSegmentationLib.choices import Choices
+        from MRepSegmentationLib.logic import MRepSegmentationLogic
 
-        for organ, dice in segment_example().items():
-            self.assertGreater(dice, 0.8, organ)
+        from mreps.imaging.measures import compare_masks
+        from mreps_slicer.jobs.example import new_day
+
+        slicer.mrmlScene.Clear()
+        with closing(MRepSegmentationLogic()) as logic:
+            masks = logic.segment(Choices(*logic.load_example().wait())).wait().masks()
+        for organ, truth in new_day().masks.items():
+            self.assertGreater(compare_masks(masks[organ], truth).dice, 0.8, organ)
         self.delayDisplay("The example was segmented correctly.")

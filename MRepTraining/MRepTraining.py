@@ -1,9 +1,11 @@
 """The training module. Slicer runs this file at every start, so the work is in MRepTrainingLib."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule, ScriptedLoadableModuleTest
 
 _SOURCE = Path(__file__).resolve().parents[1] / "src"  # a build has the packages beside this file instead
@@ -39,7 +41,12 @@ class MRepTrainingTest(ScriptedLoadableModuleTest):
         self.test_example()
 
     def test_example(self) -> None:
-        from MRepTrainingLib.self_test import fit_example
+        from MRepTrainingLib.logic import MRepTrainingLogic
 
-        self.assertGreater(min(fit_example()), 0.9)
+        from mreps_slicer.jobs.training import Method
+
+        slicer.mrmlScene.Clear()
+        with closing(MRepTrainingLogic()) as logic:
+            fits = logic.fit_folders(*logic.load_example().wait(), Method(("prostate=2",))).wait()
+        self.assertGreater(min(organs["prostate"].dice for organs in fits.cases.values()), 0.9)
         self.delayDisplay("The example was fitted correctly.")

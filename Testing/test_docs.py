@@ -34,13 +34,20 @@ def demo_folder(brief_training, phantom_prior, tmp_path, monkeypatch):
 
 
 def test_the_commands_run(demo_folder, capsys):
-    for line in (
-        "".join(blocks("README.md", "sh") + blocks("docs/commands.md", "sh")).replace("\\\n", "").splitlines()
-    ):
+    script = "".join(blocks("README.md", "sh") + blocks("docs/commands.md", "sh")).replace("\\\n", "")
+    for line in script.splitlines():
         program, *words = shlex.split(line)
         code, output, errors = run(capsys, *words)
         assert (program, code) == ("mreps", 0), f"{line}\n{errors}"
         assert output
+
+
+def test_the_demo_runs_again_but_replaces_no_other_file(demo_folder, tmp_path):
+    assert mreps.demo(".").segmentation.resumed and not list(tmp_path.rglob("kept-*"))
+    (tmp_path / "new/images/day07.nii.gz").write_text("mine")
+    with pytest.raises(mreps.Occupied, match="day07.nii.gz exists"):
+        mreps.demo(".")
+    assert (tmp_path / "new/images/day07.nii.gz").read_text() == "mine"
 
 
 def test_the_python_examples_run(demo_folder, capsys):

@@ -1,11 +1,14 @@
 """Imports run one way, and each part loads only the libraries that it may count on."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import mreps
 
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [
@@ -48,7 +51,20 @@ def test_a_folder_uses_only_its_libraries(layer):
 
 
 def test_the_panels_import_neither_reports_nor_the_command_line():
-    assert reaching_past(SOURCE / "mreps_slicer", LAYERS[:-2]) == []
+    assert reaching_past(SOURCE / "mreps_slicer", [*LAYERS[:-2], *dir(mreps)]) == []
+
+
+@pytest.mark.parametrize("folder", ["src/mreps_slicer", "MRepSegmentation", "MRepTraining"])
+def test_the_panels_reach_the_engine_through_the_workflows(folder):
+    engine = set(LAYERS[LAYERS.index("fitting") : LAYERS.index("phantoms")])
+    inner = [(file, name) for file, name in imports(SOURCE.parent / folder) if name.startswith("mreps.")]
+    assert [(file, name) for file, name in inner if name.split(".")[1] in engine] == []
+
+
+@pytest.mark.parametrize("module", ["MRepSegmentation", "MRepTraining"])
+def test_a_section_imports_neither_its_panel_nor_another_section(module):
+    whole = re.compile(rf"{module}Lib\.(panel|\w+_section)\.")
+    assert {file for file, name in imports(SOURCE.parent / module) if whole.match(name)} == {"panel.py"}
 
 
 def test_help_loads_no_large_library():

@@ -1,20 +1,18 @@
 """Segmenting a folder, and stepping through its cases."""
 
-from typing import TYPE_CHECKING
-
 from mreps_slicer.jobs.segmenting import CaseRow
 from mreps_slicer.scene import nodes
 from mreps_slicer.widgets.fields import for_paths
+from mreps_slicer.widgets.panel import Section, in_panel_words
 from mreps_slicer.widgets.tables import Row, Table
+from MRepSegmentationLib.logic import MRepSegmentationLogic
 from MRepSegmentationLib.review import Review
-
-if TYPE_CHECKING:
-    from MRepSegmentationLib.panel import MRepSegmentationPanel
+from MRepSegmentationLib.state import State
 
 
-class FolderSection:
-    def __init__(self, panel: "MRepSegmentationPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
+class FolderSection(Section[MRepSegmentationLogic, State]):
+    def set_up(self) -> None:
+        panel = self.panel
         self.table = Table(self.ui.caseTable, ["Case", "Patches", "Remarks"], self._open, wide=2)
         self._cases: dict[str, CaseRow] = {}
         self._opened: dict[str, Review] = {}  # by result folder
@@ -30,7 +28,7 @@ class FolderSection:
         lacking = None
         if not (ui.imagesPath.currentPath and ui.resultsPath.currentPath):
             lacking = "Choose the folders of the images and of the results first."
-        elif not panel.prior and not (ui.contoursPath.currentPath and ui.organsEdit.text.strip()):
+        elif not self.state.prior and not (ui.contoursPath.currentPath and ui.organsEdit.text.strip()):
             lacking = "Choose a prior; or else a folder of contours, and name their organs under Advanced."
         panel.allow(ui.batchButton, panel.busy or lacking)
         self._opened = {key: review for key, review in self._opened.items() if nodes.in_scene(review.node)}
@@ -40,7 +38,7 @@ class FolderSection:
     def _row(self, case: CaseRow) -> Row:
         review = self._opened.get(case.folder)
         patches = len(review.outcome.flags) if review else case.patches
-        remarks = case.failure or " ".join(case.notes)
+        remarks = in_panel_words(case.failure or " ".join(case.notes))
         return Row(
             case.name, [case.name, "" if case.failure else patches, remarks], remarks, bool(case.failure)
         )
@@ -50,7 +48,7 @@ class FolderSection:
         self._out = ui.resultsPath.currentPath
         paths = ui.imagesPath.currentPath, self._out
         panel.run(
-            panel.logic.segment_folder(*paths, panel.choices(), ui.contoursPath.currentPath), self._list
+            self.logic.segment_folder(*paths, self.state.choices(), ui.contoursPath.currentPath), self._list
         )
 
     def _list(self, cases: tuple[CaseRow, ...]) -> None:
@@ -66,14 +64,14 @@ class FolderSection:
         elif case.folder in self._opened:
             self._show(case, self._opened[case.folder])
         else:
-            self.panel.run(self.panel.logic.open_case(case), lambda review: self._show(case, review))
+            self.panel.run(self.logic.open_case(case), lambda review: self._show(case, review))
 
     def _show(self, case: CaseRow, review: Review) -> None:
         self._opened[case.folder] = review
         self.ui.imageSelector.setCurrentNode(review.channels[0])
         self.ui.exportPath.currentPath = self._out
         self._close_untouched(review)
-        self.panel.patches.look_at(review)
+        review.look_at()
 
     def _close_untouched(self, but: Review | None = None) -> None:
         """A case that the user has worked on stays in the scene; the others would only fill the memory."""

@@ -26,8 +26,10 @@ from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.transforms import apply
 from mreps.io.files import RAS_TO_LPS
+from mreps.io.names import safe_name
 from mreps.io.stored.archive import SCRATCH, write_archive
-from mreps_slicer.jobs import editing, example, handing_over, priors, segmenting
+from mreps.workflows.priors import Summary
+from mreps_slicer.jobs import editing, example, handing_over, segmenting
 from mreps_slicer.jobs.cache import Inputs
 from mreps_slicer.jobs.outcome import Flag, Outcome
 from mreps_slicer.logic import Logic, full_path, task
@@ -42,7 +44,7 @@ START = "start"  # the role of the starting surfaces
 
 class MRepSegmentationLogic(Logic):
     def __init__(self) -> None:
-        super().__init__(segmenting, editing, priors, handing_over)
+        super().__init__(segmenting, editing, handing_over)
         self._reviews: dict[Node, Review] = {}
         self._scan_files = (self.runner.folder / f"scan{number}" for number in count())
         self._scan_file = next(self._scan_files)
@@ -64,8 +66,8 @@ class MRepSegmentationLogic(Logic):
         return volumes.add_scan(scan, "Phantom")[0], Path(prior)
 
     @task()
-    async def describe(self, prior: str | Path) -> priors.Summary:
-        return await self.runner.call(priors.describe, full_path(prior))
+    async def describe(self, prior: str | Path) -> Summary:
+        return await self.runner.call(handing_over.describe, full_path(prior))
 
     @task()
     async def preload(self, channels: Sequence[Node]) -> None:
@@ -153,26 +155,44 @@ class MRepSegmentationLogic(Logic):
         """Add a result to its prior's file. Every flagged patch must have been mended or marked as fine."""
         inputs, other = await self._fit_painting(review), review.facts.get("other_patient", False)
         self.remark = await self.runner.call(
-            priors.accept, inputs, review.outcome.state, review.landmarks, other
+            handing_over.accept, inputs, review.outcome.state, review.landmarks, other
         )
 
     @task("Taking the day out")
     async def take_out(self, image: Node, prior: str | Path, channels: Sequence[Node] = ()) -> None:
-        self.remark = await self.runner.call(priors.take_out, self._inputs([image, *channels], prior))
+        self.remark = await self.runner.call(handing_over.take_out, self._inputs([image, *channels], prior))
+
+    @task()
+    async def folder_within(self, review: Review, out: str | Path) -> str:
+        """Return a folder for a result in `out`: named after its image, and none that another scan has."""
+        wanted = Path(review.facts.get("exported", ""))
+        if wanted.parent != Path(full_path(out)):
+            wanted = Path(full_path(out), safe_name(volumes.name_for_files(review.channels[0])))
+        review.check_place()
+        return await self.runner.call(
+            handing_over.free_folder, self._inputs(review.channels, None), str(wanted)
+        )
 
     @task("Exporting")
     async def export(
-        self, review: Review, folder: str | Path, form: str = "seg.nrrd", series: str | Path | None = None
+        self,
+        review: Review,
+        folder: str | Path,
+        form: str = "seg.nrrd",
+        series: str | Path | None = None,
+        overwrite: bool = False,
     ) -> None:
-        """Write a result folder. For "rtstruct", `series` is the DICOM folder, if Slicer does not know it."""
+        """Write a result folder. For "rtstruct", `series` is the DICOM folder, if Slicer does not know it.
+
+        Without `overwrite`, it raises `mreps.Occupied` where another scan's result or other edits are.
+        """
         inputs, image = await self._fit_painting(review), review.channels[0]
         files = (full_path(series),) if series else tuple(volumes.dicom_files(image))
-        to_own = RAS_TO_LPS @ np.linalg.inv(nodes.to_lps(image))
-        state = review.outcome.state
-        self.remark = await self.runner.call(
-            handing_over.export, inputs, state, full_path(folder), form, files, to_own
-        )
-        review.set_facts(exported=full_path(folder))
+        world_to_series = RAS_TO_LPS @ np.linalg.inv(nodes.to_lps(image))
+        revision = review.facts.get("revision")
+        to = handing_over.Export(full_path(folder), form, files, world_to_series, revision, overwrite)
+        self.remark, revision = await self.runner.call(handing_over.export, inputs, review.outcome.state, to)
+        review.set_facts(exported=to.folder, revision=revision)
 
     @task("Warping")
     async def warp(self, source: Review, target: Review) -> Node:
@@ -203,9 +223,9 @@ class MRepSegmentationLogic(Logic):
     @task("Opening the case")
     async def open_case(self, case: segmenting.CaseRow) -> Review:
         """Add a case of `segment_folder` and its result to the scene."""
-        scan, outcome = await self.runner.call(segmenting.open_case, case)
+        scan, outcome, revision = await self.runner.call(segmenting.open_case, case)
         review = self._add(volumes.add_scan(scan, case.name), case.prior, outcome)
-        review.set_facts(exported=case.folder)
+        review.set_facts(exported=case.folder, revision=revision)
         return review
 
     def _add(self, channels: list[Node], prior: str | None, outcome: Outcome) -> Review:

@@ -17,7 +17,7 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.standards import style_of
 from mreps_slicer.jobs.outcome import Outcome, same_voxels
-from mreps_slicer.scene import markups, models, nodes, segments
+from mreps_slicer.scene import markups, models, nodes, segments, views
 from mreps_slicer.scene.nodes import BOUNDARY, IMAGE, ORGAN, RESULT, Node
 from mreps_slicer.scene.volumes import grid_of
 
@@ -150,6 +150,9 @@ class Review:
         """Show a boundary that is not yet the result's."""
         if model := self.models.get(organ):
             models.set_surface(model, surface, doubt=doubt)
+
+    def look_at(self) -> None:
+        views.frame(np.concatenate([shown.surface.vertices for shown in self.outcome.organs.values()]))
 
     def set_visible(self, visible: bool) -> None:
         for node in (self.node, *self.models.values()):

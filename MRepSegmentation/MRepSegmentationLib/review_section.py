@@ -1,8 +1,6 @@
 """Going through the flagged patches, and mending them."""
 
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from mreps.base.arrays import Array
 from mreps.imaging.transforms import apply
@@ -11,19 +9,17 @@ from mreps.io.standards import style_of
 from mreps_slicer.jobs.outcome import Flag
 from mreps_slicer.scene import views
 from mreps_slicer.widgets.fields import set_items
+from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.strokes import Strokes
 from mreps_slicer.widgets.tables import Row, Table
 from mreps_slicer.worker.tasks import Task
-from MRepSegmentationLib.review import Review
-
-if TYPE_CHECKING:
-    from MRepSegmentationLib.panel import MRepSegmentationPanel
+from MRepSegmentationLib.logic import MRepSegmentationLogic
+from MRepSegmentationLib.state import State
 
 
-class ReviewSection:
-    def __init__(self, panel: "MRepSegmentationPanel") -> None:
-        self.panel, self.ui, self.logic = panel, panel.ui, panel.logic
-        ui = self.ui
+class ReviewSection(Section[MRepSegmentationLogic, State]):
+    def set_up(self) -> None:
+        ui, panel = self.ui, self.panel
         self.table = Table(ui.patchTable, ["Organ", "Place", "Area mm²", "Doubt"], self._go_to, wide=1)
         self._flags: dict[tuple[str, int], Flag] = {}
         self._strokes = Strokes(self._on_moved, self._on_ended)
@@ -35,20 +31,17 @@ class ReviewSection:
         panel.press(ui.fineButton, self._mark_fine, "O")
         panel.press(ui.pullButton, lambda: self._take_tool(ui.traceButton), "E")
         panel.press(ui.traceButton, lambda: self._take_tool(ui.pullButton), "D")
-        panel.press(ui.undoButton, lambda: panel.run(self.logic.undo(self.review)), "Ctrl+Z")
-        panel.press(ui.redoButton, lambda: panel.run(self.logic.redo(self.review)), "Ctrl+Y", "Ctrl+Shift+Z")
-        panel.press(ui.acceptButton, lambda: panel.run(self.logic.accept(self.review)))
+        panel.press(ui.undoButton, lambda: panel.run(self.logic.undo(self.state.result)), "Ctrl+Z")
+        panel.press(
+            ui.redoButton, lambda: panel.run(self.logic.redo(self.state.result)), "Ctrl+Y", "Ctrl+Shift+Z"
+        )
+        panel.press(ui.acceptButton, lambda: panel.run(self.logic.accept(self.state.result)))
         ui.toleranceBox.connect("valueChanged(double)", self._set_tolerance)
 
-    @property
-    def review(self) -> Review:
-        assert self.panel.review is not None  # or the buttons would be disabled
-        return self.panel.review
-
     def refresh(self) -> None:
-        ui, panel, missing = self.ui, self.panel, self.panel.no_result
+        ui, panel, missing = self.ui, self.panel, self.state.no_result
         ui.reviewSection.visible = not missing
-        flags = () if missing else self.review.outcome.flags
+        flags = () if missing else self.state.result.outcome.flags
         self._flags = {(flag.organ, int(flag.patch.vertices.min())): flag for flag in flags}
         self.table.fill([_row(key, flag) for key, flag in self._flags.items()])
         self._point_at(self._flags.get(self.table.current))
@@ -59,29 +52,30 @@ class ReviewSection:
         for button in ui.pullButton, ui.traceButton:
             panel.allow(button, missing)
         for button, by, word in (ui.undoButton, -1, "undo"), (ui.redoButton, 1, "redo"):
-            can = not missing and (self.review.can_go(by) or (by < 0 and self.review.painted))
+            can = not missing and (self.state.result.can_go(by) or (by < 0 and self.state.result.painted))
             panel.allow(button, None if can else f"There is nothing to {word}.")
         panel.allow(ui.acceptButton, missing or panel.busy or self._cannot_accept())
         if missing:
-            self.put_tools_down()
+            self._put_tools_down()
             return
-        outcome = self.review.outcome
+        outcome = self.state.result.outcome
         set_items(ui.mendCombo, ["Nearest organ", *outcome.organs])
         ui.verdictLabel.text = "\n".join([_verdict(len(flags)), *outcome.notes])
+        ui.volumeLabel.text = ", ".join(
+            f"{style_of(name).title} {shown.surface.volume_mm3 / 1000:.1f}\N{NO-BREAK SPACE}mL"
+            for name, shown in outcome.organs.items()
+        )
         if self.logic.runner.idle:
             blocked = ui.toleranceBox.blockSignals(True)
             ui.toleranceBox.value = outcome.tolerance_mm
             ui.toleranceBox.blockSignals(blocked)
 
-    def look_at(self, review: Review) -> None:
-        views.frame(np.concatenate([shown.surface.vertices for shown in review.outcome.organs.values()]))
-
-    def put_tools_down(self) -> None:
+    def _put_tools_down(self) -> None:
         self.ui.pullButton.checked = self.ui.traceButton.checked = False
         self._strokes.turn(False)
 
     def _cannot_accept(self) -> str | None:
-        if not self.review.facts["prior"]:
+        if not self.state.result.facts["prior"]:
             return "This result has no prior. To begin one with it, use M-rep Training."
         return "First mend each flagged patch, or mark it as fine." if self._flags else None
 
@@ -98,21 +92,21 @@ class ReviewSection:
 
     def _mark_fine(self) -> None:
         flag = self._flags[self.table.current]
-        self.panel.run(self.logic.mark_fine(self.review, flag), lambda _: self.table.step(1))
+        self.panel.run(self.logic.mark_fine(self.state.result, flag), lambda _: self.table.step(1))
 
     def _set_tolerance(self, mm: float) -> None:
-        if not self.panel.no_result:
-            self.panel.run(self.logic.set_tolerance(self.review, mm))
+        if not self.state.no_result:
+            self.panel.run(self.logic.set_tolerance(self.state.result, mm))
 
     def _take_tool(self, other: Any) -> None:
         other.checked = False
-        self.panel.start.stop_drawing()
+        self.state.take_mouse(self._put_tools_down)
         self._strokes.turn(self.ui.pullButton.checked or self.ui.traceButton.checked)
 
     def _edit(self, stroke: Array) -> dict[str, Any]:
         """Return the arguments of the edit that a stroke means. Where it began says which organ."""
         line, combo = self.ui.traceButton.checked and len(stroke) > 1, self.ui.mendCombo
-        nearest = self.review.outcome.nearest(
+        nearest = self.state.result.outcome.nearest(
             apply(RAS_TO_LPS, stroke[0]), self._picked.organ if self._picked else None
         )
         organ = combo.currentText if combo.currentIndex else nearest
@@ -123,13 +117,13 @@ class ReviewSection:
         if self._trying and not self._trying.done:
             self._untried = stroke
         elif stroke is not None:
-            self._untried, self._trying = None, self.logic.try_edit(self.review, **self._edit(stroke))
+            self._untried, self._trying = None, self.logic.try_edit(self.state.result, **self._edit(stroke))
             self.panel.run(self._trying, lambda _: self._on_moved(self._untried))
 
     def _on_ended(self, stroke: Array) -> None:
         self._untried = None
         self.panel.say("")
-        self.panel.run(self.logic.edit(self.review, **self._edit(stroke)))
+        self.panel.run(self.logic.edit(self.state.result, **self._edit(stroke)))
 
 
 def _row(key: object, flag: Flag) -> Row:

@@ -1,32 +1,34 @@
 """Choosing the cases, the organs and the alignment, and the Fit button."""
 
-from typing import TYPE_CHECKING, get_args
+from pathlib import Path
+from typing import get_args
+
+import slicer
 
 from mreps.base.choices import Align, FigureChoice, ModalityChoice
 from mreps_slicer.jobs.example import ORGANS
-from mreps_slicer.jobs.training import Fits, Method
+from mreps_slicer.jobs.training import Method
 from mreps_slicer.widgets.fields import for_paths, listed_in
+from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.tables import Row, Table
 from MRepTrainingLib import scene_cases
-
-if TYPE_CHECKING:
-    from MRepTrainingLib.panel import MRepTrainingPanel
+from MRepTrainingLib.logic import MRepTrainingLogic
+from MRepTrainingLib.state import State
 
 FOLDERS, SCENE = range(2)
 ALIGNMENTS, MODALITIES, FIGURES = map(get_args, (Align, ModalityChoice, FigureChoice))
 
 
-class CasesSection:
-    def __init__(self, panel: "MRepTrainingPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
-        ui = self.ui
+class CasesSection(Section[MRepTrainingLogic, State]):
+    def set_up(self) -> None:
+        ui, panel = self.ui, self.panel
         self.table = Table(ui.sceneTable, ["Image", "Labels"], lambda name: panel.refresh())
         self._in_folder: tuple[str, ...] = ()
         for edit in ui.imagesPath, ui.labelsPath, ui.landmarksPath:
             for_paths(edit)
         for selector in ui.imageSelector, ui.labelsSelector:
             selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda: panel.refresh_soon())
-        panel.press(ui.exampleButton, lambda: panel.run(panel.logic.load_example(), self._on_example))
+        panel.press(ui.exampleButton, lambda: panel.run(self.logic.load_example(), self._on_example))
         panel.press(ui.addButton, self._add)
         panel.press(ui.addAllButton, self._add_all)
         panel.press(ui.removeButton, self._remove)
@@ -45,7 +47,7 @@ class CasesSection:
         panel.allow(ui.removeButton, None if self.table.current else "Pick a case in the list first.")
         folder = ui.labelsPath.currentPath
         if folder:
-            panel.ensure("labels", folder, lambda: panel.logic.labels_found(folder), self._on_labels)
+            panel.ensure("labels", folder, lambda: self.logic.labels_found(folder), self._on_labels)
         else:
             panel.drop("labels")
             self._in_folder = ()
@@ -101,7 +103,7 @@ class CasesSection:
         self.panel.refresh()
 
     def _fit(self) -> None:
-        ui, logic = self.ui, self.panel.logic
+        ui, logic = self.ui, self.logic
         method = Method(
             tuple(listed_in(ui.organsEdit)),
             ALIGNMENTS[ui.alignCombo.currentIndex],
@@ -110,24 +112,17 @@ class CasesSection:
             ui.reviewedCheck.checked,
         )
         if self._from_scene:
-            self.panel.run(logic.fit_scene(method), self.on_fitted)
+            self.panel.run(logic.fit_scene(method), self.state.take_up)
         else:
             folders = ui.imagesPath.currentPath, ui.labelsPath.currentPath
-            self.panel.run(logic.fit_folders(*folders, method, ui.landmarksPath.currentPath), self.on_fitted)
-
-    def on_fitted(self, fits: Fits) -> None:
-        self.ui.casesSection.collapsed = True
-        if fits.failures:
-            self.panel.say(
-                f"Left out: {', '.join(fits.failures)}. Pick one in the table to see why.", bad=True
+            self.panel.run(
+                logic.fit_folders(*folders, method, ui.landmarksPath.currentPath), self.state.take_up
             )
-        self.panel.fits.table.pick(next(iter(fits.cases)))
 
     def _on_example(self, folders: tuple[str, str]) -> None:
         ui = self.ui
         ui.sourceCombo.currentIndex, ui.organsEdit.text = FOLDERS, ORGANS
         ui.imagesPath.currentPath, ui.labelsPath.currentPath = folders
-        ui.priorPath.currentPath = ui.priorPath.currentPath or str(
-            self.panel.logic.example_folder / "mine.mprior"
-        )
+        own = Path(slicer.app.defaultScenePath, "example.mprior")  # Slicer empties its cache
+        ui.priorPath.currentPath = ui.priorPath.currentPath or str(own)
         self.panel.say("These are labelled days of one generated patient. Press Fit.")

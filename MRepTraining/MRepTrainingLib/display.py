@@ -2,7 +2,7 @@
 
 import slicer
 
-from mreps.fitting.mask import Fit
+from mreps import Fit
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.standards import style_of
 from mreps.medial.mrep import MRep

@@ -1,21 +1,20 @@
 """The table of fits: looking at one, excluding it, refitting it."""
 
-from typing import TYPE_CHECKING
-
-from mreps.fitting.mask import Fit
+from mreps import Fit
 from mreps.imaging.volume import Scan, Volume
+from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.tables import Row, Table
-
-if TYPE_CHECKING:
-    from MRepTrainingLib.panel import MRepTrainingPanel
+from MRepTrainingLib.logic import MRepTrainingLogic
+from MRepTrainingLib.state import State
 
 HEADINGS = ["Case", "Dice", "RMS mm", "Worst mm", "Legal", "Outlier"]
 
 
-class FitsSection:
-    def __init__(self, panel: "MRepTrainingPanel") -> None:
-        self.panel, self.ui, self.logic = panel, panel.ui, panel.logic
-        self.table = Table(self.ui.fitTable, HEADINGS, lambda case: self.show_current())
+class FitsSection(Section[MRepTrainingLogic, State]):
+    def set_up(self) -> None:
+        panel = self.panel
+        self.table = Table(self.ui.fitTable, HEADINGS, lambda case: self._show_current())
+        self.ui.organCombo.connect("currentIndexChanged(int)", lambda: self._show_current())
         panel.press(self.ui.excludeButton, self._exclude, "X")
         panel.press(self.ui.refitButton, self._refit, "F")
         panel.key("PgDown", lambda: self.table.step(1))
@@ -25,6 +24,9 @@ class FitsSection:
         ui, panel, fits = self.ui, self.panel, self.logic.fits
         ui.fitsSection.visible = fits is not None
         self.table.fill([self._row(case) for case in (*fits.cases, *fits.failures)] if fits else [])
+        if (wanted := self.state.to_show) is not None:
+            self.state.to_show = None
+            self.table.pick(wanted)
         case = self.table.current
         ui.noteLabel.text = self._remarks(case) if case else ""
         ui.noteLabel.visible = bool(ui.noteLabel.text)
@@ -35,21 +37,21 @@ class FitsSection:
             ui.refitButton, panel.busy or unpicked or (None if self._fit(case) else self._remarks(case))
         )
 
-    def show_current(self) -> None:
-        case, organ = self.table.current, self.panel.organ
+    def _show_current(self) -> None:
+        case, organ = self.table.current, self.state.organ
         self.panel.refresh()
         if fit := self._fit(case):
 
             def show(region: tuple[Scan, Volume]) -> None:
                 if self.panel.entered and fit is self._fit(self.table.current):
-                    self.panel.display.show_fit(case, organ, fit, *region)
+                    self.state.display.show_fit(case, organ, fit, *region)
 
             self.panel.run(self.logic.region(case, organ), show)
         else:
-            self.panel.display.clear()
+            self.state.display.clear()
 
     def _fit(self, case: str) -> Fit | None:
-        return self.logic.fits.cases.get(case, {}).get(self.panel.organ) if self.logic.fits else None
+        return self.logic.fits.cases.get(case, {}).get(self.state.organ) if self.logic.fits else None
 
     def _row(self, case: str) -> Row:
         fit, excluded = self._fit(case), case in self.logic.excluded
@@ -64,7 +66,7 @@ class FitsSection:
         fits, fit = self.logic.fits, self._fit(case)
         assert fits is not None
         if fit is None:
-            return fits.failures.get(case, f"This case has no {self.panel.organ}.")
+            return fits.failures.get(case, f"This case has no {self.state.organ}.")
         unlike = ["This one is unlike the others. Check its label, or exclude it."] if fit.outlier else []
         return " ".join(dict.fromkeys([*unlike, *fits.notes.get(case, ())]))
 
@@ -73,4 +75,4 @@ class FitsSection:
         self.panel.refresh()
 
     def _refit(self) -> None:
-        self.panel.run(self.logic.refit(self.table.current, self.panel.organ), lambda _: self.show_current())
+        self.panel.run(self.logic.refit(self.table.current, self.state.organ), lambda _: self._show_current())

@@ -23,8 +23,8 @@ from mreps.base.errors import InputError
 from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.stored.archive import SCRATCH, write_archive
-from mreps_slicer.jobs import building, example, training
-from mreps_slicer.jobs.building import Statistics
+from mreps.workflows.priors import Statistics
+from mreps_slicer.jobs import example, training
 from mreps_slicer.jobs.training import Fits, Method
 from mreps_slicer.logic import Logic, full_path, task
 from mreps_slicer.scene import nodes
@@ -37,7 +37,7 @@ Place = str | Path
 
 class MRepTrainingLogic(Logic):
     def __init__(self) -> None:
-        super().__init__(training, building)
+        super().__init__(training)
         self._files = (str(self.runner.folder / f"fitted{number}") for number in count())
         self._file = next(self._files)
         self._node: Node = None
@@ -97,7 +97,7 @@ class MRepTrainingLogic(Logic):
             for number, (name, labels) in enumerate(cases.items()):
                 await self.runner.call(training.report, 0.0, f"Reading {name}")
                 files[name] = str(Path(folder, str(number)))
-                write_archive(files[name], scene_cases.read_case(labels, method.reviewed), SCRATCH)
+                write_archive(files[name], scene_cases.read_case(name, labels, method.reviewed), SCRATCH)
             return self._take(file, await self.runner.call(training.fit_scene, file, files, method))
 
     @task("Opening the fits")
@@ -112,7 +112,7 @@ class MRepTrainingLogic(Logic):
     async def open_prior(self, prior: Place) -> Fits:
         """Take up a prior's statistics and its cases, which it knows only by number."""
         file = next(self._files)
-        fits, statistics = await self.runner.call(building.open_prior, file, full_path(prior))
+        fits, statistics = await self.runner.call(training.open_prior, file, full_path(prior))
         self._take(file, fits)
         self.statistics = statistics
         return fits
@@ -132,22 +132,25 @@ class MRepTrainingLogic(Logic):
         )
 
     @task("Building the prior")
-    async def build(self, out: Place, pool: Place | None = None) -> Statistics:
-        """Write the prior of the cases not excluded. `pool` is a folder of other patients' priors."""
-        given = *self._included(), full_path(out), full_path(pool) or None
-        self.statistics = await self.runner.call(building.build, *given)
+    async def build(self, out: Place, pool: Place | None = None, overwrite: bool = False) -> Statistics:
+        """Write the prior of the cases not excluded. `pool` is a folder of other patients' priors.
+
+        Without `overwrite`, it raises `mreps.Occupied` if the file is a prior with any other case.
+        """
+        given = *self._included(), full_path(out), full_path(pool) or None, overwrite
+        self.statistics = await self.runner.call(training.build, *given)
         remarks = [learned.remark for learned in self.statistics.organs.values() if learned.remark]
         self.remark = " ".join([f"Saved {Path(out).name}. Choose it in M-rep Segmentation.", *remarks])
         return self.statistics
 
     @task("Leaving one out")
     async def leave_one_out(self, contours: bool = False) -> dict[str, dict[str, dict[str, Measures]]]:
-        self.scores = await self.runner.call(building.leave_one_out, *self._included(), contours)
+        self.scores = await self.runner.call(training.leave_one_out, *self._included(), contours)
         return self.scores
 
     @task("Writing the shape study")
     async def export_study(self, folder: Place) -> None:
-        self.remark = await self.runner.call(building.export_study, *self._included(), full_path(folder))
+        self.remark = await self.runner.call(training.export_study, *self._included(), full_path(folder))
 
     @property
     def _fits(self) -> Fits:

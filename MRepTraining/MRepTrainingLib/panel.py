@@ -5,11 +5,11 @@ from typing import Any
 from mreps_slicer.widgets.fields import set_items
 from mreps_slicer.widgets.panel import Panel
 from MRepTrainingLib.cases_section import CasesSection
-from MRepTrainingLib.display import Display
 from MRepTrainingLib.fits_section import FitsSection
 from MRepTrainingLib.logic import MRepTrainingLogic
 from MRepTrainingLib.prior_section import PriorSection
 from MRepTrainingLib.scores_section import ScoresSection
+from MRepTrainingLib.state import State
 from MRepTrainingLib.statistics_section import StatisticsSection
 
 
@@ -17,10 +17,12 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
     def __init__(self, module_widget: Any) -> None:
         super().__init__(module_widget, "UI/MRepTraining.ui", MRepTrainingLogic())
         ui = self.ui
-        self.display = Display()
-        self.cases, self.fits = CasesSection(self), FitsSection(self)
-        self.statistics, self.scores = StatisticsSection(self), ScoresSection(self)
-        self.sections = [self.cases, self.fits, PriorSection(self), self.statistics, self.scores]
+        self.state = state = State(self)
+        self.fits, self.statistics = FitsSection(self, state), StatisticsSection(self, state)
+        self.sections = [
+            *(CasesSection(self, state), self.fits, PriorSection(self, state)),
+            *(self.statistics, ScoresSection(self, state)),
+        ]
         self.settings.keep(
             *(ui.sourceCombo, ui.imagesPath, ui.labelsPath, ui.organsEdit, ui.alignCombo, ui.priorPath),
             *(
@@ -32,19 +34,10 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
                 ui.studyPath,
             ),
         )
-        ui.organCombo.connect("currentIndexChanged(int)", self._on_organ)
-        ui.skeletonCheck.connect("toggled(bool)", self.display.show_atoms)
-
-    @property
-    def organ(self) -> str:
-        return self.ui.organCombo.currentText
-
-    @property
-    def no_fits(self) -> str | None:
-        return None if self.logic.fits else "Press Fit first."
+        ui.skeletonCheck.connect("toggled(bool)", self.state.display.show_atoms)
 
     def exit(self) -> None:
-        self.display.clear()
+        self.state.display.clear()
         super().exit()
 
     def update(self) -> None:
@@ -52,8 +45,6 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
         if logic.saved and logic.runner.idle:
             self.run(logic.open_saved())
         set_items(ui.organCombo, list(logic.fits.organs) if logic.fits else [])
-        ui.organCombo.visible = ui.organComboCaption.visible = ui.skeletonCheck.visible = not self.no_fits
-
-    def _on_organ(self) -> None:
-        self.refresh()
-        self.fits.show_current()
+        ui.organCombo.visible = ui.organComboCaption.visible = (
+            ui.skeletonCheck.visible
+        ) = not self.state.no_fits

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import slicer
 
 from mreps.base.errors import InputError
-from mreps_slicer.jobs.training import SceneCase
+from mreps.workflows.inputs.cases import CaseInputs
 from mreps_slicer.scene import markups, nodes, segments, volumes
 from mreps_slicer.scene.nodes import Node
 
@@ -46,7 +46,7 @@ def label_names(labels: Node) -> list[str]:
     return list(segments.segment_names(labels).values()) if labels.IsA("vtkMRMLSegmentationNode") else []
 
 
-def read_case(labels: Node, reviewed: bool) -> SceneCase:
+def read_case(name: str, labels: Node, reviewed: bool) -> CaseInputs:
     if not nodes.in_scene(labels):
         raise InputError("A case was removed from the scene meanwhile. Press Fit again.")
     if labels.GetAttribute(nodes.ROLE) == nodes.RESULT and not reviewed:
@@ -57,5 +57,5 @@ def read_case(labels: Node, reviewed: bool) -> SceneCase:
     scan, points = volumes.scan_of(nodes.references(labels, _IMAGES)), labels.GetNodeReference(_LANDMARKS)
     landmarks = markups.landmarks_of(points) if points else None
     if labels.IsA("vtkMRMLSegmentationNode"):
-        return SceneCase(scan, segments.masks_of(labels, scan.grid), None, landmarks)
-    return SceneCase(scan, {}, volumes.volume_of(labels), landmarks)
+        return CaseInputs(name, scan, segments.masks_of(labels, scan.grid), landmarks=landmarks)
+    return CaseInputs(name, scan, volumes.volume_of(labels), landmarks=landmarks)

@@ -1,38 +1,40 @@
 """Leave-one-out: its table and its plot."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from mreps.imaging.measures import Measures
 from mreps.workflows.scores import FINAL
 from mreps_slicer.widgets.charts import Curve, draw_chart
+from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.tables import Row, Table
-
-if TYPE_CHECKING:
-    from MRepTrainingLib.panel import MRepTrainingPanel
+from MRepTrainingLib.logic import MRepTrainingLogic
+from MRepTrainingLib.state import State
 
 _PLOTTED = ("fit", "start", "object", FINAL)
 
 
-class ScoresSection:
-    def __init__(self, panel: "MRepTrainingPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
+class ScoresSection(Section[MRepTrainingLogic, State]):
+    def set_up(self) -> None:
+        panel = self.panel
         self.table = Table(
-            self.ui.testTable, ["Case", "Dice", "Mean mm", "95% mm", "Worst mm"], panel.fits.table.pick
+            self.ui.testTable, ["Case", "Dice", "Mean mm", "95% mm", "Worst mm"], self.state.show
         )
         self._drawn: list[Row] = []
         checked = self.ui.testContoursCheck
-        panel.press(self.ui.testButton, lambda: panel.run(panel.logic.leave_one_out(checked.checked)))
+        panel.press(self.ui.testButton, lambda: panel.run(self.logic.leave_one_out(checked.checked)))
 
     def refresh(self) -> None:
-        ui, panel, logic = self.ui, self.panel, self.panel.logic
-        ui.testSection.visible = not panel.no_fits
+        ui, panel, logic = self.ui, self.panel, self.logic
+        ui.testSection.visible = not self.state.no_fits
         enough = logic.fits and len(logic.fits.cases) - len(logic.excluded) > 1
         panel.allow(
             ui.testButton, panel.busy or (None if enough else "This needs at least two fitted cases.")
         )
-        cases = {case: organs[panel.organ] for case, organs in logic.scores.items() if panel.organ in organs}
+        cases = {
+            case: organs[self.state.organ]
+            for case, organs in logic.scores.items()
+            if self.state.organ in organs
+        }
         rows = [_row(case, stages[FINAL]) for case, stages in cases.items()]
         self.table.fill(rows)
         ui.testTable.visible = ui.testChart.visible = bool(rows)

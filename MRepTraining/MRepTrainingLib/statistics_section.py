@@ -1,6 +1,6 @@
 """What a prior has learned: its modes of shape, and its quantile functions."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ctk
 import numpy as np
@@ -8,16 +8,16 @@ import numpy as np
 from mreps.shape.prior import ShapePrior
 from mreps_slicer.widgets.charts import Curve, draw_chart
 from mreps_slicer.widgets.fields import for_paths
-
-if TYPE_CHECKING:
-    from MRepTrainingLib.panel import MRepTrainingPanel
+from mreps_slicer.widgets.panel import Section
+from MRepTrainingLib.logic import MRepTrainingLogic
+from MRepTrainingLib.state import State
 
 _SLIDERS = 3  # at first
 
 
-class StatisticsSection:
-    def __init__(self, panel: "MRepTrainingPanel") -> None:
-        self.panel, self.ui = panel, panel.ui
+class StatisticsSection(Section[MRepTrainingLogic, State]):
+    def set_up(self) -> None:
+        panel = self.panel
         self.sliders: list[Any] = []
         self._shape: ShapePrior | None = None
         self._rng = np.random.default_rng()
@@ -25,13 +25,13 @@ class StatisticsSection:
         panel.press(self.ui.meanButton, lambda: self._walk_to(np.zeros(len(self.sliders))))
         panel.press(self.ui.sampleButton, self._sample)
         panel.press(
-            self.ui.studyButton, lambda: panel.run(panel.logic.export_study(self.ui.studyPath.currentPath))
+            self.ui.studyButton, lambda: panel.run(self.logic.export_study(self.ui.studyPath.currentPath))
         )
         self.ui.modeBox.connect("valueChanged(int)", lambda: self._arrange_sliders())
 
     def refresh(self) -> None:
-        ui, panel, statistics = self.ui, self.panel, self.panel.logic.statistics
-        learned = statistics.organs.get(panel.organ) if statistics else None
+        ui, panel, statistics = self.ui, self.panel, self.logic.statistics
+        learned = statistics.organs.get(self.state.organ) if statistics else None
         shape = learned.shape if learned else None
         ui.shapeSection.visible = ui.appearanceSection.visible = shape is not None
         panel.allow(
@@ -88,12 +88,12 @@ class StatisticsSection:
     def _show(self) -> None:
         if self._shape:
             scores = np.array([slider.value for slider in self.sliders[: self.ui.modeBox.value]])
-            self.panel.display.show_shape(
-                self.panel.organ, self._shape.along(scores[: len(self._shape.variances)])
+            self.state.display.show_shape(
+                self.state.organ, self._shape.along(scores[: len(self._shape.variances)])
             )
 
     def _sample(self) -> None:
         assert self._shape is not None
         model = self._shape.sample(self._rng)
         self._set_sliders(self._shape.scores(model))
-        self.panel.display.show_shape(self.panel.organ, model)
+        self.state.display.show_shape(self.state.organ, model)

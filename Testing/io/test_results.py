@@ -1,5 +1,7 @@
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +27,7 @@ from mreps.io.stored.results import (
     write_result,
 )
 from mreps.segmentation.result import Edit
+from mreps.workflows.inputs.models import models_of
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +85,6 @@ def test_a_new_result_removes_stale_files_and_keeps_the_users(tmp_path, made):
     result, grid = made
     write_result(tmp_path, result, grid, formats=["nifti"])
     (tmp_path / "notes.txt").write_text("mine")
-    (tmp_path / ".writing-killed").mkdir()
     write_segments(tmp_path / "segmentation.seg.nrrd", {"painted": clinic.ellipsoid()})
     painted = (tmp_path / "segmentation.seg.nrrd").read_bytes()
     report = write_result(tmp_path, replace(result, organs={"a": result.organs["bladder"]}), grid)
@@ -95,6 +97,24 @@ def test_a_new_result_removes_stale_files_and_keeps_the_users(tmp_path, made):
     assert (tmp_path / "kept-1-segmentation.seg.nrrd").read_bytes() == painted and "kept-1" in report[
         "notes"
     ][-1]
+
+
+def test_a_file_that_no_report_vouches_for_is_kept(tmp_path, made):
+    for name in "report.json", "bladder.vtp", "prostate.mrep.json":
+        (tmp_path / name).write_text(f'{{"mine": "{name}"}}')
+    report = write_result(tmp_path, *made)
+    kept = {path.name: json.loads(path.read_text())["mine"] for path in tmp_path.glob("kept-*")}
+    assert kept == {f"kept-1-{name}": name for name in ("report.json", "bladder.vtp", "prostate.mrep.json")}
+    assert finished_report(tmp_path) == report and list(models_of(tmp_path)) == ["bladder", "prostate"]
+
+
+def test_a_report_cannot_have_files_outside_its_folder_removed(tmp_path, made):
+    report = write_result(tmp_path / "case", *made)
+    mine = shutil.copy(tmp_path / "case/bladder.vtp", tmp_path)
+    report["files"]["../bladder.vtp"] = report["files"]["bladder.vtp"]
+    (tmp_path / "case/report.json").write_text(json.dumps(report))
+    write_result(tmp_path / "case", *made)
+    assert Path(mine).exists()
 
 
 def test_a_failed_write_leaves_the_earlier_result(tmp_path, made, monkeypatch):

@@ -43,7 +43,7 @@ def segmentation(user):
     panel = user.open(SEGMENTATION).panel
     ui, prostate = panel.ui, new_day().masks["prostate"]
     press(user, panel, ui.exampleButton)
-    prior, ui.priorPath.currentPath = panel.prior, ""
+    prior, ui.priorPath.currentPath = panel.state.prior, ""
     ui.organCombo.setEditText("prostate")
     from mreps_slicer.scene import views
 
@@ -59,7 +59,7 @@ def segmentation(user):
     settle(user, panel)
     press(user, panel, ui.segmentButton)
     for tolerance in 1.5, 1.0, 0.5:
-        if not panel.review.outcome.flags:
+        if not panel.state.review.outcome.flags:
             ui.toleranceBox.value = tolerance
             settle(user, panel)
     user.press("N")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from support import clinic
+from support.days import day
 from support.panels import (
     add_image,
     jump,
@@ -19,6 +20,7 @@ from support.panels import (
 import mreps
 from mreps.imaging.surface import Surface
 from mreps.io.labels.masks import read_masks
+from mreps.io.stored.result_folders import read_report
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.segmentation.cohort import Organ
 
@@ -32,8 +34,8 @@ def panel(user, ready):
 
 def surface(panel, organ="bladder"):
     """The model as the scene has it."""
-    points = slicer.util.arrayFromModelPoints(panel.review.models[organ])
-    return Surface(ras(points), panel.review.outcome.organs[organ].surface.triangles)
+    points = slicer.util.arrayFromModelPoints(panel.state.review.models[organ])
+    return Surface(ras(points), panel.state.review.outcome.organs[organ].surface.triangles)
 
 
 def gap(panel, point):
@@ -56,21 +58,24 @@ def keys(user, panel, *strokes):
 
 def paint(panel, centre, radius=7):
     """Add a ball to the bladder's segment, as Segment Editor's brush does; return the ball."""
-    node, grid = panel.review.node, panel.review.grid
+    node, grid = panel.state.review.node, panel.state.review.grid
     ball = np.linalg.norm(clinic.centres(grid) - centre, axis=-1) < radius
-    painted = segment_array(node, "Bladder", panel.image) | ball
+    painted = segment_array(node, "Bladder", panel.state.image) | ball
     key = node.GetSegmentation().GetSegmentIdBySegmentName("Bladder")
-    slicer.util.updateSegmentBinaryLabelmapFromArray(painted.T.astype(np.uint8), node, key, panel.image)
+    slicer.util.updateSegmentBinaryLabelmapFromArray(painted.T.astype(np.uint8), node, key, panel.state.image)
     return ball
 
 
 def clear_patches(user, panel):
-    while panel.review.outcome.flags:
+    while panel.state.review.outcome.flags:
         keys(user, panel, "N", "O")
 
 
 def test_a_click_moves_the_boundary_and_keys_undo_and_redo_it(user, panel):
-    before, voxels = surface(panel).vertices, segment_array(panel.review.node, "Bladder", panel.image)
+    before, voxels = (
+        surface(panel).vertices,
+        segment_array(panel.state.review.node, "Bladder", panel.state.image),
+    )
     point = outside(panel, 6)
     user.click_slice("Red", ras(point))
     settle(user, panel)
@@ -79,10 +84,10 @@ def test_a_click_moves_the_boundary_and_keys_undo_and_redo_it(user, panel):
     user.click_slice("Red", ras(point))
     settle(user, panel)
     assert gap(panel, point) < 1.5
-    assert segment_array(panel.review.node, "Bladder", panel.image).sum() > voxels.sum()
+    assert segment_array(panel.state.review.node, "Bladder", panel.state.image).sum() > voxels.sum()
     keys(user, panel, "Ctrl+Z")
     assert (surface(panel).vertices == before).all() and not panel.ui.undoButton.enabled
-    assert (segment_array(panel.review.node, "Bladder", panel.image) == voxels).all()
+    assert (segment_array(panel.state.review.node, "Bladder", panel.state.image) == voxels).all()
     keys(user, panel, "Ctrl+Y")
     assert gap(panel, point) < 1.5
     slicer.util.selectModule("Data")
@@ -122,7 +127,7 @@ def test_patches_follow_the_tolerance_centre_the_slices_and_can_be_marked_fine(u
     ui = panel.ui
     ui.toleranceBox.value = 0.5
     settle(user, panel)
-    flags = panel.review.outcome.flags
+    flags = panel.state.review.outcome.flags
     assert ui.patchTable.rowCount == len(flags) > 0 and "each flagged patch" in ui.acceptButton.toolTip
     user.click_row(ui.patchTable, len(flags) - 1)
     for name in "Red", "Green", "Yellow":
@@ -140,53 +145,100 @@ def test_patches_follow_the_tolerance_centre_the_slices_and_can_be_marked_fine(u
 
 def test_painting_is_fitted_in_before_an_edit_and_before_export(user, panel, tmp_path):
     ball = paint(panel, outside(panel, 0))
-    panel.logic.edit(panel.review, ras(outside(panel, 4, side=-1))).wait()
-    assert segment_array(panel.review.node, "Bladder", panel.image)[ball].mean() > 0.85
+    panel.logic.edit(panel.state.review, ras(outside(panel, 4, side=-1))).wait()
+    assert segment_array(panel.state.review.node, "Bladder", panel.state.image)[ball].mean() > 0.85
     points = surface(panel).vertices
     second = paint(panel, points[points[:, 2].argmax()])
     panel.ui.exportPath.currentPath = str(tmp_path / "out")
     press(user, panel, panel.ui.exportButton)
     written = read_masks(tmp_path / "out/CT", [Organ("bladder")])["bladder"].array
     assert written[ball].mean() > 0.85 and written[second].mean() > 0.85
-    assert (written == segment_array(panel.review.node, "Bladder", panel.image)).all()
-    segmentation = panel.review.node.GetSegmentation()
+    assert (written == segment_array(panel.state.review.node, "Bladder", panel.state.image)).all()
+    segmentation = panel.state.review.node.GetSegmentation()
     segmentation.RemoveSegment(segmentation.GetSegmentIdBySegmentName("Prostate"))
     press(user, panel, panel.ui.exportButton)
     assert [file.name for file in (tmp_path / "out/CT").glob("*.mrep.json")] == ["bladder.mrep.json"]
 
 
+def test_the_volumes_are_the_reports_and_an_export_asks_before_it_loses_anothers_edit(
+    user, panel, tmp_path, monkeypatch
+):
+    ui, folder = panel.ui, tmp_path / "out/CT"
+    ui.exportPath.currentPath = str(folder.parent)
+    press(user, panel, ui.exportButton)
+    volumes = [organ["volume_ml"] for organ in read_report(folder)["organs"].values()]
+    assert ui.volumeLabel.text == "Bladder {:.1f}\xa0mL, Prostate {:.1f}\xa0mL".format(*volumes)
+    mreps.edit(folder, day(5).scan, "bladder", points=outside(panel, 4), out=folder.parent)
+    press(user, panel, ui.exportButton)
+    assert "Nothing was written" in ui.statusLabel.text and read_report(folder)["organs"]["bladder"]["edits"]
+    with pytest.raises(mreps.Occupied):
+        panel.logic.export(panel.state.review, folder).wait()
+    monkeypatch.setattr(slicer.util, "confirmOkCancelDisplay", lambda text: "with edits" in text)
+    press(user, panel, ui.exportButton)
+    assert "Written" in ui.statusLabel.text and not read_report(folder)["organs"]["bladder"]["edits"]
+
+
+def test_days_that_slicer_names_alike_get_folders_of_their_own(user, ready, tmp_path):
+    ready.ui.organsEdit.text, ready.ui.exportPath.currentPath = "prostate", str(tmp_path / "out")
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    for number, date in (4, ""), (5, ""), (6, "20240305"), (5, ""):
+        image = add_image(day(number).scan.image)
+        image.SetName("2: Pelvis")
+        study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
+        hierarchy.SetItemAttribute(study, "DICOM.StudyDate", date)
+        hierarchy.CreateItem(study, image)
+        ready.ui.imageSelector.setCurrentNode(image)
+        press(user, ready, ready.ui.startStageButton)
+        press(user, ready, ready.ui.exportButton)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "2 Pelvis",
+        "2 Pelvis-2",
+        "20240305 2 Pelvis",
+    }
+
+
 def test_painting_is_lost_neither_during_an_edit_nor_when_it_cannot_be_fitted(user, panel):
-    edit = panel.logic.edit(panel.review, ras(outside(panel, 4, side=-1)))
+    edit = panel.logic.edit(panel.state.review, ras(outside(panel, 4, side=-1)))
     ball = paint(panel, outside(panel, 0))
     edit.wait()
-    assert segment_array(panel.review.node, "Bladder", panel.image)[ball].mean() > 0.85
+    assert segment_array(panel.state.review.node, "Bladder", panel.state.image)[ball].mean() > 0.85
     island = paint(panel, outside(panel, 30))
     keys(user, panel, "Ctrl+Z")
-    assert panel.complaining and segment_array(panel.review.node, "Bladder", panel.image)[island].all()
+    assert (
+        panel.complaining
+        and segment_array(panel.state.review.node, "Bladder", panel.state.image)[island].all()
+    )
     press(user, panel, panel.ui.segmentButton)
     kept = panel.logic.reviews()[0]
-    assert kept is not panel.review and segment_array(kept.node, "Bladder", panel.image)[island].all()
-    slicer.mrmlScene.RemoveNode(panel.review.node)
+    assert (
+        kept is not panel.state.review
+        and segment_array(kept.node, "Bladder", panel.state.image)[island].all()
+    )
+    slicer.mrmlScene.RemoveNode(panel.state.review.node)
     settle(user, panel)
-    assert panel.review is kept and kept.models["bladder"].GetDisplayVisibility()
+    assert panel.state.review is kept and kept.models["bladder"].GetDisplayVisibility()
 
 
 def test_a_saved_scene_reopens_with_its_edits_and_its_unfitted_painting(user, panel, tmp_path):
     first = outside(panel, 5)
-    panel.logic.edit(panel.review, ras(first)).wait()
+    panel.logic.edit(panel.state.review, ras(first)).wait()
     points = surface(panel).vertices
-    ball, prior, names = paint(panel, points[points[:, 2].argmax()]), panel.prior, node_names()
+    ball, prior, names = paint(panel, points[points[:, 2].argmax()]), panel.state.prior, node_names()
     add_image(pelvis_day(6, spacing=COARSE).scan.image, "Another")
     reopen_scene(tmp_path)
     settle(user, panel)
-    assert (panel.image.GetName(), panel.prior, node_names()) == ("CT", prior, sorted([*names, "Another"]))
-    assert panel.review.models["bladder"].GetDisplayNode().GetColorNode().GetNumberOfColors() > 1
+    assert (panel.state.image.GetName(), panel.state.prior, node_names()) == (
+        "CT",
+        prior,
+        sorted([*names, "Another"]),
+    )
+    assert panel.state.review.models["bladder"].GetDisplayNode().GetColorNode().GetNumberOfColors() > 1
     second = outside(panel, 5, side=-1)
     keys(user, panel, "E")
     user.click_slice("Red", ras(second))
     settle(user, panel)
     assert gap(panel, first) < 1.5 and gap(panel, second) < 1.5
-    assert segment_array(panel.review.node, "Bladder", panel.image)[ball].mean() > 0.85
+    assert segment_array(panel.state.review.node, "Bladder", panel.state.image)[ball].mean() > 0.85
 
 
 def test_accept_adds_the_day_once_and_it_can_be_taken_out(user, panel):
@@ -194,18 +246,18 @@ def test_accept_adds_the_day_once_and_it_can_be_taken_out(user, panel):
     train_briefly(panel)
     clear_patches(user, panel)
     press(user, panel, ui.acceptButton)
-    assert len(mreps.load_prior(panel.prior).cohort.samples) == 5 and "5 scans" in ui.priorLabel.text
+    assert len(mreps.load_prior(panel.state.prior).cohort.samples) == 5 and "5 scans" in ui.priorLabel.text
     press(user, panel, ui.acceptButton)
     assert "already" in ui.statusLabel.text
     point = outside(panel, 4)
-    panel.logic.edit(panel.review, ras(point)).wait()
+    panel.logic.edit(panel.state.review, ras(point)).wait()
     assert gap(panel, point) < 1.5 and "prior has changed" in ui.verdictLabel.text
     press(user, panel, ui.takeOutButton)
-    assert len(mreps.load_prior(panel.prior).cohort.samples) == 4 and "4 scans" in ui.priorLabel.text
+    assert len(mreps.load_prior(panel.state.prior).cohort.samples) == 4 and "4 scans" in ui.priorLabel.text
 
 
 def test_the_warp_from_another_day_carries_its_organ_onto_this_one(user, panel):
-    first, source = panel.review, surface(panel).vertices
+    first, source = panel.state.review, surface(panel).vertices
     panel.ui.imageSelector.setCurrentNode(add_image(pelvis_day(6, spacing=COARSE).scan.image, "Next"))
     press(user, panel, panel.ui.segmentButton)
     assert not first.models["bladder"].GetDisplayVisibility()

@@ -42,7 +42,7 @@ from mreps_slicer.jobs.example import new_day
 
 
 def heights(panel, organ):
-    return slicer.util.arrayFromModelPoints(panel.review.models[organ])[:, 2]
+    return slicer.util.arrayFromModelPoints(panel.state.review.models[organ])[:, 2]
 
 
 def test_from_sample_data_to_a_good_result_in_two_clicks(user, tmp_path, monkeypatch):
@@ -57,15 +57,15 @@ def test_from_sample_data_to_a_good_result_in_two_clicks(user, tmp_path, monkeyp
     assert panel.ui.startCombo.currentText == "Bones (no drawing)"
     assert (
         slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")[0].GetBackgroundVolumeID()
-        == panel.image.GetID()
+        == panel.state.image.GetID()
     )
     press(user, panel, panel.ui.segmentButton)
 
     for organ, truth in new_day().masks.items():
         assert dice(panel, organ, truth) > 0.88
-    segment = panel.review.node.GetSegmentation().GetNthSegment(1)
+    segment = panel.state.review.node.GetSegmentation().GetNthSegment(1)
     assert segment.GetName() == "Prostate" and "SCT^41216001^Prostate" in segment.GetTerminology()
-    display = panel.review.models["bladder"].GetDisplayNode()
+    display = panel.state.review.models["bladder"].GetDisplayNode()
     assert (display.GetActiveScalarName(), display.GetVisibility2D()) == ("doubt", True)
     assert [node.GetTitleText() for node in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode")] == [
         "Doubt"
@@ -100,17 +100,17 @@ def test_the_result_is_the_commands_on_an_oblique_mirrored_grid_under_a_transfor
     ready.ui.imageSelector.setCurrentNode(chosen)
     press(user, ready, ready.ui.segmentButton)
     write_volume(tmp_path / "a.nrrd", image.transformed(affine(shift=ras([20, -7, 3]))))
-    command = mreps.segment(tmp_path / "a.nrrd", ready.prior).only
+    command = mreps.segment(tmp_path / "a.nrrd", ready.state.prior).only
     assert ready.logic.reviews(last) == []
     for name, organ in command.organs.items():
-        points = slicer.util.arrayFromModelPoints(ready.review.models[name])
+        points = slicer.util.arrayFromModelPoints(ready.state.review.models[name])
         assert np.abs(ras(points) - organ.surface.vertices).max() < 0.01
         assert (
-            segment_array(ready.review.node, name.capitalize(), chosen) == command.masks[name].array
+            segment_array(ready.state.review.node, name.capitalize(), chosen) == command.masks[name].array
         ).all()
     put_under(chosen, shift=(0, 0, 9))
     with pytest.raises(mreps.InputError, match="has been moved"):
-        ready.logic.edit(ready.review, [0, 0, 0]).wait()
+        ready.logic.edit(ready.state.review, [0, 0, 0]).wait()
 
 
 @pytest.mark.parametrize("with_prior", [True, False])
@@ -129,7 +129,7 @@ def test_the_panel_leads_through_three_contours(user, ready, day, with_prior):
     start = slicer.util.arrayFromModelPoints(slicer.util.getNode("prostate start"))
     assert ras(start.mean(axis=0)) == pytest.approx(clinic.centroid(truth), abs=3)
     press(user, ready, ui.segmentButton)
-    assert list(ready.review.models) == ["prostate"] and not slicer.util.getNodes("prostate start")
+    assert list(ready.state.review.models) == ["prostate"] and not slicer.util.getNodes("prostate start")
     assert dice(ready, "prostate", truth) > 0.88
 
 
@@ -152,15 +152,15 @@ def test_painted_slices_start_it_and_are_left_as_they_were(user, ready, day):
     truth = day.masks["bladder"]
     levels = np.flatnonzero(truth.array.any(axis=(0, 1)))
     slices = truth.array & np.isin(np.arange(truth.grid.shape[2]), levels[[2, len(levels) // 2, -3]])
-    painted = add_segmentation(ready.image, {"Segment_1": slices})
+    painted = add_segmentation(ready.state.image, {"Segment_1": slices})
     user.choose(ready.ui.startCombo, "Painted slices")
     ready.ui.paintedSelector.setCurrentNode(painted)
     press(user, ready, ready.ui.segmentButton)
-    assert "Segment_1" in ready.ui.statusLabel.text and ready.review is None
+    assert "Segment_1" in ready.ui.statusLabel.text and ready.state.review is None
     painted.GetSegmentation().GetNthSegment(0).SetName("Urinary bladder")
     press(user, ready, ready.ui.segmentButton)
     assert dice(ready, "bladder", truth) > 0.93
-    assert (segment_array(painted, "Urinary bladder", ready.image) == slices).all()
+    assert (segment_array(painted, "Urinary bladder", ready.state.image) == slices).all()
 
 
 def test_names_stay_text_in_the_scene_and_in_paths(user, ready, day, tmp_path):
@@ -168,14 +168,14 @@ def test_names_stay_text_in_the_scene_and_in_paths(user, ready, day, tmp_path):
     slices = truth.array & (np.arange(truth.grid.shape[2]) % 4 == 0)
     ui.priorPath.currentPath, ui.exportPath.currentPath = "", str(tmp_path / "out")
     user.choose(ui.startCombo, "Painted slices")
-    ui.paintedSelector.setCurrentNode(add_segmentation(ready.image, {name: slices}))
+    ui.paintedSelector.setCurrentNode(add_segmentation(ready.state.image, {name: slices}))
     press(user, ready, ui.segmentButton)
     reopen_scene(tmp_path)
     settle(user, ready)
-    ready.image.SetName("../CT")
+    ready.state.image.SetName("../CT")
     press(user, ready, ui.exportButton)
     (folder,) = (tmp_path / "out").iterdir()
-    assert list(ready.review.models) == [name] and not ready.review.can_go(-1)
+    assert list(ready.state.review.models) == [name] and not ready.state.review.can_go(-1)
     assert clinic.dice(read_masks(folder, [Organ(name)])[name].array, truth.array) > 0.85
 
 
@@ -213,10 +213,10 @@ def test_another_patient_is_refused_unless_asked_for(user, ready):
     ui.imageSelector.setCurrentNode(add_image(pelvis_day(1, patient=1, spacing=COARSE).scan.image))
     ui.organsEdit.text = "bladder"
     press(user, ready, ui.segmentButton)
-    assert ui.otherPatientCheck.text in ui.statusLabel.text and ready.review is None
+    assert ui.otherPatientCheck.text in ui.statusLabel.text and ready.state.review is None
     user.click(ui.otherPatientCheck)
     press(user, ready, ui.segmentButton)
-    assert list(ready.review.models) == ["bladder"]
+    assert list(ready.state.review.models) == ["bladder"]
     slicer.mrmlScene.Clear()
     settle(user, ready)
     assert not ui.otherPatientCheck.checked
@@ -249,10 +249,10 @@ def test_a_folder_runs_and_is_stepped_through_by_key(user, ready, phantom_days, 
     ui.imagesPath.currentPath, ui.resultsPath.currentPath = str(images), str(tmp_path / "out")
     ui.organsEdit.text = "bladder"
     press(user, ready, ui.batchButton)
-    assert ready.folder.table.keys == ["day05", "day06", "day07"] and ready.image.GetName() == "day05"
+    assert ready.folder.table.keys == ["day05", "day06", "day07"] and ready.state.image.GetName() == "day05"
     user.press("PgDown")
     settle(user, ready)
-    assert ready.image.GetName() == "day06" and "day05" not in node_names()
+    assert ready.state.image.GetName() == "day06" and "day05" not in node_names()
     assert dice(ready, "bladder", pelvis_day(6, spacing=COARSE).masks["bladder"]) > 0.93
     user.press("PgDown")
     assert "damaged" in ui.statusLabel.text
@@ -272,7 +272,7 @@ def test_rtstruct_refers_to_the_images_own_series_even_under_a_transform(
     ui = ready.ui
     files = clinic.save_series(tmp_path / "ct", day.scan.image)
     clinic.save_series(tmp_path / "other", pelvis_day(6, spacing=COARSE).scan.image)
-    put_under(ready.image, shift=(20, 0, 5))
+    put_under(ready.state.image, shift=(20, 0, 5))
     ui.organsEdit.text, ui.exportPath.currentPath = "prostate", str(tmp_path / "out")
     press(user, ready, ui.segmentButton)
     user.choose(ui.formatCombo, "DICOM RT Structure Set")
@@ -284,11 +284,13 @@ def test_rtstruct_refers_to_the_images_own_series_even_under_a_transform(
     monkeypatch.setattr(
         slicer, "dicomDatabase", type("Database", (), {"fileForInstance": by_uid.get}), raising=False
     )
-    ready.image.SetAttribute("DICOM.instanceUIDs", " ".join(by_uid))
+    ready.state.image.SetAttribute("DICOM.instanceUIDs", " ".join(by_uid))
     press(user, ready, ui.exportButton)
     written = tmp_path / "out/CT/rtstruct.dcm"
     mask = read_masks(written, [Organ("prostate")], like=day.scan.grid)["prostate"]
-    assert clinic.dice(mask.array, segment_array(ready.review.node, "Prostate", ready.image)) > 0.98
+    assert (
+        clinic.dice(mask.array, segment_array(ready.state.review.node, "Prostate", ready.state.image)) > 0.98
+    )
     frame = pydicom.dcmread(written).ReferencedFrameOfReferenceSequence[0].FrameOfReferenceUID
     assert frame == pydicom.dcmread(files[0]).FrameOfReferenceUID
     assert json.loads((tmp_path / "out/CT/report.json").read_text())["organs"]["prostate"]["label"] == 2

@@ -41,7 +41,7 @@ def column(table, number):
 
 
 def shown(panel):
-    return ras(slicer.util.arrayFromModelPoints(panel.display.surface))
+    return ras(slicer.util.arrayFromModelPoints(panel.state.display.surface))
 
 
 def test_from_the_example_to_a_prior_that_segments_a_new_day(user, panel, tmp_path):
@@ -57,7 +57,7 @@ def test_from_the_example_to_a_prior_that_segments_a_new_day(user, panel, tmp_pa
     settle(user, panel)
     truth = pelvis_day(2).masks["prostate"]
     assert shown(panel).mean(axis=0) == pytest.approx(clinic.centroid(truth), abs=2)
-    assert panel.display.surface.GetDisplayNode().GetActiveScalarName() == "distance"
+    assert panel.state.display.surface.GetDisplayNode().GetActiveScalarName() == "distance"
     assert {"day02 (part)", "prostate sheet", "prostate atoms", "prostate spokes"} <= set(node_names())
     user.press("X")
     user.click_heading(ui.fitTable, 3)
@@ -72,7 +72,7 @@ def test_from_the_example_to_a_prior_that_segments_a_new_day(user, panel, tmp_pa
     (tmp_path / "taken.mprior").write_text("mine")
     ui.priorPath.currentPath = str(tmp_path / "taken.mprior")
     press(user, panel, ui.buildButton)
-    assert (tmp_path / "taken.mprior").read_text() == "mine"
+    assert (tmp_path / "taken.mprior").read_text() == "mine" and "Nothing was written" in ui.statusLabel.text
     ui.priorPath.currentPath = str(tmp_path / "new")
     press(user, panel, ui.buildButton)
     assert len(mreps.load_prior(tmp_path / "new.mprior").cohort.samples) == 3
@@ -195,7 +195,7 @@ def test_landmarks_and_a_second_channel_serve_in_both_panels(user, panel, tmp_pa
     ui.landmarksSelector.setCurrentNode(points)
     press(user, clinician, ui.segmentButton)
     assert not clinician.complaining, ui.statusLabel.text
-    found = segment_array(clinician.review.node, "organ", images[0])
+    found = segment_array(clinician.state.review.node, "organ", images[0])
     assert clinic.dice(found, truth.array) > 0.85
 
 

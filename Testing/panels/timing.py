@@ -47,11 +47,11 @@ def time_panels(user, image=None, prior=None):
         settle(user, panel)
     found["segment_first"] = timed(user.click, ui.segmentButton)
     found["segment"] = statistics.median(timed(user.click, ui.segmentButton) for _ in range(REPEATS))
-    trained = mreps.load_prior(panel.prior)
+    trained = mreps.load_prior(panel.state.prior)
     found["segment_library"] = statistics.median(timed(segment_scan, scan, trained) for _ in range(REPEATS))
 
     user.click(ui.pullButton)
-    surface, edits = next(iter(panel.review.outcome.organs.values())).surface, []
+    surface, edits = next(iter(panel.state.review.outcome.organs.values())).surface, []
     for point in (surface.vertices + 3 * surface.normals)[:: len(surface.vertices) // REPEATS][:REPEATS]:
         jump(point)
         edits.append(timed(user.click_slice, "Red", ras(point)))
@@ -64,7 +64,7 @@ def time_panels(user, image=None, prior=None):
     )
 
     training = user.open(TRAINING).panel
-    training.ui.priorPath.currentPath = panel.prior
+    training.ui.priorPath.currentPath = panel.state.prior
     timed(user.click, training.ui.openButton, panel=training)
     found["show_fit"] = timed(user.press, "PgDown", panel=training)
     for slider in training.statistics.sliders[:1]:

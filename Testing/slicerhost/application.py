@@ -33,6 +33,7 @@ class qSlicerApplication(QtWidgets.QApplication):
     _window: Any = None
     temporaryPath = QtCore.Property(str, lambda self: self._temporary)
     cachePath = QtCore.Property(str, lambda self: f"{self._temporary}/cache")
+    defaultScenePath = QtCore.Property(str, lambda self: f"{self._temporary}/Documents")
 
     def applicationLogic(self) -> Any:
         return self._logic

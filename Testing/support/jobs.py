@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from mreps.base.errors import InputError
 
@@ -40,6 +39,17 @@ def hang(folder, _):
     time.sleep(600)
 
 
+def hold(folder):
+    """Take a folder's lock, begin to replace its files a and b, and hang between the two."""
+    from mreps.io.stored import drafts
+
+    move = drafts._move
+    drafts._move = lambda *given: hang(folder.parent, None) if given[2] == "b" else move(*given)
+    with drafts.adding_to(folder, print) as draft:
+        for name in "ab":
+            (draft / name).write_text("new")
+
+
 def wait_for(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -56,7 +66,7 @@ def dask_cluster(folder):
     common = ["--scheduler-file", listing, "--host", "127.0.0.1", "--no-dashboard"]
     common += ["--dashboard-address", "127.0.0.1:0"]
     worker = ["worker", "--no-nanny", "--nthreads", "1", "--local-directory", folder]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     processes = [
         subprocess.Popen(
             [sys.executable, "-m", "dask", *words, *common], env=environment, stderr=subprocess.DEVNULL

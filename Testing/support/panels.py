@@ -78,7 +78,7 @@ def segment_array(node, name, image):
 
 
 def dice(panel, organ, truth):
-    found = segment_array(panel.review.node, organ.capitalize(), panel.image)
+    found = segment_array(panel.state.review.node, organ.capitalize(), panel.state.image)
     return compare_masks(truth.with_array(found), truth).dice
 
 

@@ -82,6 +82,20 @@ def test_a_bad_case_costs_only_itself_and_names_stay_text(tmp_path, capsys):
     assert (out / "fits.csv").read_text().splitlines()[1].startswith("'=1+1,../x,")
 
 
+def test_a_fit_of_other_labels_or_another_organ_replaces_none_unasked(labels, tmp_path):
+    mreps.fit({"a": labels / "case0.nii.gz"}, "blob=1", out=tmp_path)
+    before, other = stamps(tmp_path), {"a": labels / "case1.nii.gz"}
+    with pytest.raises(mreps.Occupied, match="not known to be of these labels"):
+        mreps.fit(other, "blob=1", out=tmp_path)
+    with pytest.raises(mreps.Occupied, match="fit of the blob"):
+        mreps.fit({"a": labels / "case0.nii.gz"}, "lump=1", out=tmp_path)
+    assert stamps(tmp_path) == before
+    table = (tmp_path / "fits.csv").read_bytes()
+    mreps.fit(other, "lump=1", out=tmp_path, overwrite=True)
+    assert [path.name for path in tmp_path.glob("a/*.mrep.json")] == ["lump.mrep.json"]
+    assert (tmp_path / "kept-1-fits.csv").read_bytes() == table
+
+
 def test_results_never_go_among_the_inputs(tmp_path):
     clinic.save(tmp_path / "a" / "blob.nii.gz", clinic.ellipsoid())
     with pytest.raises(mreps.InputError, match="among the inputs"):

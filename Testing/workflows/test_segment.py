@@ -6,9 +6,11 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from support import clinic
+from support.days import day
 from support.verbs import linked, run, stamps
 
 import mreps
+from mreps.imaging.sections import three_slices
 from mreps.io.images.scans import read_scan
 from mreps.workflows import segment as segmenting
 
@@ -59,9 +61,36 @@ def test_a_half_written_result_is_redone(again, tmp_path, file):
     assert path.stat().st_size > 200
 
 
-def test_another_image_under_the_same_name_is_redone(again, phantom_days, tmp_path):
-    images = {"day05.nii.gz": phantom_days.images[4], "day06.nii.gz": phantom_days.images[0]}
-    assert again(linked(tmp_path / "images", images)) == ["day05"]
+def test_another_scan_under_the_same_name_replaces_the_result_only_if_asked(again, phantom_days, tmp_path):
+    images = {"day05": phantom_days.images[4], "day06": phantom_days.images[0]}
+    before = stamps(tmp_path / "out" / "day06")
+    assert again(images) == ["day05"] and stamps(tmp_path / "out" / "day06") == before
+    with pytest.raises(mreps.InputError, match="another scan.*--overwrite"):
+        again({"day06": images["day06"]})
+    assert again({"day06": images["day06"]}, overwrite=True) == []
+    assert again(images) == ["day05", "day06"]
+
+
+def test_another_organ_or_a_start_without_the_contours_does_not_replace_a_result(
+    again, phantom_days, phantom_prior, tmp_path
+):
+    image, out = phantom_days.images[4], tmp_path / "out"
+    with pytest.raises(mreps.InputError, match="with the prostate, which this one lacks"):
+        mreps.segment(image, phantom_prior, organs="rectum", out=out)
+    drawn = three_slices(day(5).masks["prostate"], axial=True)
+    assert again(image, contours={"prostate": drawn}, until="start") == []
+    with pytest.raises(mreps.InputError, match="from contours of the prostate"):
+        again(image)
+    with pytest.raises(mreps.Occupied, match="holds a segmentation"):
+        mreps.fit(phantom_days.labels[4], "prostate=2", out=out)
+
+
+def test_a_study_of_results_has_their_volumes(finished):
+    out, batch = finished
+    reported = [json.loads((out / case / "report.json").read_text())["organs"]["prostate"] for case in batch]
+    for source in out, batch:
+        volumes = [row["volume_ml"] for row in mreps.study(source).cases]
+        assert volumes == pytest.approx([organ["volume_ml"] for organ in reported], abs=1e-4)
 
 
 def test_other_options_are_redone(again, phantom_days):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from support import clinic
-from support.verbs import run
+from support.verbs import run, touch
 
 import mreps
 from mreps.io.meshes import read_surface
@@ -54,6 +54,24 @@ def test_a_warp_carries_labels_and_points_and_simpleitk_reads_it_the_same_way(fo
     assert moved == pytest.approx(clinic.CENTRE + SHIFT, abs=1.5)
     field = sitk.DisplacementFieldTransform(sitk.ReadImage(tmp_path / "warp.nrrd", sitk.sitkVectorFloat64))
     assert field.TransformPoint(clinic.CENTRE) == pytest.approx(moved, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("verb", "names"),
+    [
+        (lambda a, **out: mreps.study(a.parent, samples=1, **out), ["cases.csv", "samples/blob-001.vtp"]),
+        (lambda a, **out: mreps.warp(a, a.with_name("b"), **out), ["warp.nrrd"]),
+        (lambda a, **out: mreps.compare(a, a, "blob", **out), ["comparison.csv", "comparison.html"]),
+    ],
+    ids=["study", "warp", "compare"],
+)
+def test_the_users_files_are_kept_and_a_second_run_keeps_nothing_more(folder, tmp_path, caplog, verb, names):
+    for path in touch(tmp_path, *names):
+        path.write_text("mine")
+    for _ in range(2):
+        verb(folder / "fits" / "a", out=tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("kept-*")] == ["mine"] * len(names)
+    assert caplog.text.count("has been kept as kept-1-") == len(names) and not list(tmp_path.glob(".*"))
 
 
 def test_a_folder_without_m_reps_is_refused(folder):

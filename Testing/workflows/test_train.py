@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import clinic
@@ -44,6 +45,39 @@ def test_the_earlier_prior_survives_a_failed_update(prior_file, phantom_days, tm
     assert "day03" in errors
 
 
+def test_a_prior_is_replaced_unasked_only_by_one_that_has_all_its_labels(prior_file, phantom_days, tmp_path):
+    images, labels, before = phantom_days.images, phantom_days.labels, prior_file.read_bytes()
+    for given, cause in (
+        ((images[1], labels[1], "prostate=2"), "holds 1 scan that"),
+        ((images[0], labels[0], "rectum=3"), "prior of the prostate"),
+        ((images[0], labels[1], "prostate=2"), "other labels of 1 scan"),
+    ):
+        with pytest.raises(mreps.Occupied, match=f"{cause}.*--overwrite"):
+            mreps.train(*given, out=prior_file)
+    assert (prior_file.read_bytes(), list(tmp_path.iterdir())) == (before, [prior_file])
+    prior_file.chmod(0o600)
+    mode = prior_file.stat().st_mode
+    both = mreps.train(images[:2], labels[:2], "prostate=2", out=prior_file)
+    assert (scans_in(prior_file), prior_file.stat().st_mode) == (2, mode)
+
+    (tmp_path / "mine.mprior").write_text("mine")
+    with pytest.raises(mreps.Occupied, match="could not be made again"):
+        mreps.forget(both, number=1, out=tmp_path / "mine.mprior")
+    with pytest.raises(mreps.Occupied, match="could not be made again"):
+        mreps.train(images[0], labels[0], add_to=both, out=tmp_path / "mine.mprior")
+    mreps.forget(both, number=1, out=tmp_path / "mine.mprior", overwrite=True)
+    assert scans_in(tmp_path / "mine.mprior") == 1
+
+
+def test_two_updates_at_once_lose_no_scan(prior_file, phantom_days):
+    def add(day):
+        mreps.train(phantom_days.images[day], phantom_days.labels[day], add_to=prior_file, out=prior_file)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(add, (1, 2)))
+    assert scans_in(prior_file) == 3
+
+
 def test_a_result_is_added_only_as_reviewed(prior_file, phantom_days, tmp_path):
     image = phantom_days.images[1]
     folder = mreps.segment(image, prior_file, out=tmp_path / "out").only.folder
@@ -78,13 +112,13 @@ def test_an_interrupted_training_goes_on_to_the_same_prior(phantom_days, tmp_pat
     with pytest.raises(mreps.Cancelled):
         mreps.train(*days, out=tmp_path / "p.mprior", progress=interrupt)
     assert not (tmp_path / "p.mprior").exists()
-    assert list(tmp_path.rglob("*.zip"))
+    assert list(tmp_path.glob(".p.mprior.unfinished/*"))
     assert mreps.train(*days, out=tmp_path / "p.mprior").digest == mreps.train(*days).digest
     assert [path.name for path in tmp_path.iterdir()] == ["p.mprior"]
 
 
 def test_an_organ_that_no_case_has_is_refused_with_what_there_is(phantom_days, tmp_path, monkeypatch):
-    monkeypatch.delattr(training, "gathered")
+    monkeypatch.delattr(training, "fitted_cases")
     with pytest.raises(mreps.InputError, match="No case has the liver.*label values 1, 2, 3"):
         mreps.train(phantom_days.images[:2], phantom_days.labels[:2], ["bladder=1", "liver=9"])
 

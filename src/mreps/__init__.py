@@ -11,26 +11,36 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from mreps.base.errors import Cancelled as Cancelled
     from mreps.base.errors import InputError as InputError
+    from mreps.base.errors import Occupied as Occupied
+    from mreps.fitting.mask import Fit as Fit
     from mreps.reports.verbs import compare as compare
     from mreps.reports.verbs import demo as demo
     from mreps.reports.verbs import evaluate as evaluate
+    from mreps.segmentation.doubt.patches import Patch as Patch
+    from mreps.segmentation.prior import Prior as Prior
+    from mreps.segmentation.result import OrganResult as OrganResult
+    from mreps.segmentation.result import Result as Result
     from mreps.workflows.edit import edit as edit
     from mreps.workflows.fit import fit as fit
-    from mreps.workflows.forget import forget as forget
     from mreps.workflows.info import info as info
     from mreps.workflows.inputs.loading import load_prior as load_prior
     from mreps.workflows.segment import segment as segment
+    from mreps.workflows.segmentation import Segmentation as Segmentation
     from mreps.workflows.study import study as study
+    from mreps.workflows.train import forget as forget
     from mreps.workflows.train import train as train
     from mreps.workflows.warp import warp as warp
 
 _HOMES = {
-    **{
-        verb: f"workflows.{verb}"
-        for verb in ("fit", "train", "forget", "segment", "edit", "study", "warp", "info")
-    },
+    **{verb: f"workflows.{verb}" for verb in ("fit", "train", "segment", "edit", "study", "warp", "info")},
     **dict.fromkeys(("demo", "evaluate", "compare"), "reports.verbs"),
-    **dict.fromkeys(("InputError", "Cancelled"), "base.errors"),
+    **dict.fromkeys(("InputError", "Occupied", "Cancelled"), "base.errors"),
+    "forget": "workflows.train",
+    "Fit": "fitting.mask",
+    "Patch": "segmentation.doubt.patches",
+    "Prior": "segmentation.prior",
+    **dict.fromkeys(("OrganResult", "Result"), "segmentation.result"),
+    "Segmentation": "workflows.segmentation",
     "load_prior": "workflows.inputs.loading",
 }
 

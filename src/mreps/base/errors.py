@@ -1,8 +1,15 @@
-"""The two exceptions that callers are meant to catch."""
+"""The exceptions that callers are meant to catch."""
 
 
 class InputError(ValueError):
     """A fault in the user's data. The message gives the cause and the remedy in a line or two."""
+
+
+class Occupied(InputError):
+    """Writing would lose something that these inputs cannot make again. `overwrite` allows it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} Choose another --out, or pass --overwrite."
 
 
 class Cancelled(Exception):

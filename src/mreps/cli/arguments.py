@@ -51,10 +51,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "a boundary further off than this is wrong (default: 2)",
     },
     "--other-patient": {"action": "store_true", "help": "use one patient's prior for another patient"},
-    "--overwrite": {"action": "store_true", "help": "redo finished cases, and replace edited results"},
+    "--overwrite": {"action": "store_true", "help": "replace results that these inputs could not make again"},
     "--jobs": {"type": int, "metavar": "N", "help": "worker processes (default: one a core)"},
     "--scheduler": {"metavar": "ADDRESS", "help": "run the cases on this Dask cluster"},
 }
+_REPLACE_PRIOR = "replace a prior that holds other scans, labels or organs"
 _WORKERS = ("--jobs", "--scheduler")
 
 
@@ -100,13 +101,13 @@ def parser() -> argparse.ArgumentParser:
 
 def _demo(command: _Parser) -> None:
     command.option("--out", required=False, default="mreps-demo", help="folder (default: mreps-demo)")
-    command.options(*_WORKERS)
+    command.options("--overwrite", *_WORKERS)
 
 
 def _fit(command: _Parser) -> None:
     command.options("labels")
     command.option("--organ", required=True)
-    command.options("--out", "--figure", "--landmarks", *_WORKERS)
+    command.options("--out", "--figure", "--landmarks", "--overwrite", *_WORKERS)
 
 
 def _train(command: _Parser) -> None:
@@ -120,6 +121,7 @@ def _train(command: _Parser) -> None:
         "--pool", action="extend", nargs="+", metavar="PRIOR", help="borrow variation from other patients"
     )
     command.option("--reviewed", action="store_true", help="the labels are results that you have checked")
+    command.option("--overwrite", help=_REPLACE_PRIOR)
     command.options("--other-patient", *_WORKERS)
 
 
@@ -128,6 +130,7 @@ def _forget(command: _Parser) -> None:
     command.option("image", nargs="?", help="the scan to take out")
     command.option("--number", type=int, metavar="N", help="or its place in the order of training, from 1")
     command.option("--out", metavar="FILE.mprior", required=False, help="by default, the same file")
+    command.option("--overwrite", help=_REPLACE_PRIOR)
     command.options("--series", *_WORKERS)
 
 
@@ -143,7 +146,8 @@ def _segment(command: _Parser) -> None:
         metavar=("ORGAN", "Z1", "Z2"),
         help="cut a tube flat at these axial planes, in mm",
     )
-    command.options("--other-patient", "--overwrite", *_WORKERS)
+    command.option("--overwrite", help="redo finished cases, and replace edits and other scans' results")
+    command.options("--other-patient", *_WORKERS)
 
 
 def _edit(command: _Parser) -> None:
@@ -155,8 +159,7 @@ def _edit(command: _Parser) -> None:
     command.option("--contours", metavar="FILE", help="redrawn contours, or parts of them")
     command.option("--painted", metavar="FILE", help="the organ's whole segment, after painting on it")
     command.option("--fine", action="extend", nargs="+", type=int, metavar="N", help="clear these patches")
-    command.options("--out", "--format", "--tolerance", "--series")
-    command.option("--overwrite", help="replace another result that holds edits")
+    command.options("--out", "--format", "--tolerance", "--series", "--overwrite")
 
 
 def _evaluate(command: _Parser) -> None:

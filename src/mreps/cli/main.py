@@ -45,7 +45,8 @@ def _run(verb: str, arguments: dict[str, Any]) -> int:
             value = getattr(mreps, verb)(**arguments)
         else:
             workers = arguments.pop("jobs", None), arguments.pop("scheduler", None)
-            early: Any = {"cases": _cases_expected(verb, arguments), "preload": [f"mreps.workflows.{verb}"]}
+            module = f"mreps.workflows.{'train' if verb == 'forget' else verb}"
+            early: Any = {"cases": _cases_expected(verb, arguments), "preload": [module]}
             with progress_display() as display, running(*workers, display, **early) as (executor, progress):
                 value = getattr(mreps, verb)(**arguments, jobs=executor, progress=progress)
 

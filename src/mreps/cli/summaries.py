@@ -24,26 +24,22 @@ def demo(shown: Any, arguments: Arguments) -> str:
 
 
 def fit(batch: Any, arguments: Arguments) -> str:
-    rows = []
-    for organ in {organ: None for fits in batch.values() for organ in fits}:
-        fits = [fits[organ] for fits in batch.values() if organ in fits]
-        rows.append([organ, *_fit_cells(fits)])
-    return f"{_table(_FIT_HEADINGS, rows)}\nResults and fits.csv are in {arguments['out']}"
+    return f"{_fit_table(batch)}\nResults and fits.csv are in {arguments['out']}"
 
 
 def train(prior: Any, arguments: Arguments) -> str:
-    samples = prior.cohort.samples
-    rows = [
-        [organ, *_fit_cells([sample.regions[organ].fit for sample in samples if organ in sample.regions])]
-        for organ in prior.organs
-    ]
-    whose = "one patient" if prior.frame.one_patient else "a population"
-    wrote = f"Wrote {arguments['out']}: a prior of {whose}, from {counted(len(samples), 'scan')}."
-    return f"{_table(_FIT_HEADINGS, rows)}\n{wrote}"
+    from mreps.workflows.cohorts import cases_of, fits_of
+    from mreps.workflows.priors import Summary
+
+    about = Summary.of(prior)
+    wrote = f"Wrote {arguments['out']}: a prior of {about.whose}, from {counted(about.scans, 'scan')}."
+    return f"{_fit_table(fits_of(cases_of(prior)))}\n{wrote}"
 
 
 def forget(prior: Any, arguments: Arguments) -> str:
-    return f"Wrote {arguments['out']}, which now holds {counted(len(prior.cohort.samples), 'scan')}."
+    from mreps.workflows.priors import Summary
+
+    return f"Wrote {arguments['out']}, which now holds {counted(Summary.of(prior).scans, 'scan')}."
 
 
 def segment(batch: Any, arguments: Arguments) -> str:
@@ -102,6 +98,14 @@ def info(text: str, arguments: Arguments) -> str:
 
 _FIT_HEADINGS = ["organ", "figure", "cases", "median fit Dice", "lowest", "median RMS mm", "outliers"]
 _RESULT_HEADINGS = ["case", "organ", "mL", "patches to check"]
+
+
+def _fit_table(cases: dict[str, dict[str, Any]]) -> str:
+    organs = {organ: None for fits in cases.values() for organ in fits}
+    rows = [
+        [organ, *_fit_cells([fits[organ] for fits in cases.values() if organ in fits])] for organ in organs
+    ]
+    return _table(_FIT_HEADINGS, rows)
 
 
 def _fit_cells(fits: list[Any]) -> list[str]:

@@ -1,13 +1,17 @@
 """What every reader and writer shares: errors, atomic writing, text and JSON."""
 
+import glob
 import json
 import os
 import re
+import shutil
+import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import numpy as np
@@ -19,6 +23,9 @@ from mreps.io import limits
 Source = str | os.PathLike[str]
 Note = Callable[[str], None]
 """Told, in a sentence, of anything that a reader had to mend or assume."""
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 1.0 if sys.platform == "win32" else 0.0
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -81,22 +88,44 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be written ({error.strerror or error}). Choose another place, or free some space."
-        ) from error
+        remedy = "Choose another place, or free some space."
+        if sys.platform == "win32" and len(str(error.filename)) >= 248:
+            remedy = "Windows limits a path to 260 characters: choose a folder with a shorter one."
+        elif sys.platform == "win32" and isinstance(error, PermissionError):
+            remedy = "Close it in any other program, or choose another place."
+        raise InputError(f"{path} cannot be written ({error.strerror or error}). {remedy}") from error
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Try for a moment. Windows moves no file that is open, and a reader or a virus scanner soon lets go."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(0.02)
+    return action()
+
+
+def leftover_drafts(target: Path) -> Iterator[Path]:
+    """Yield what `atomic` was writing for this target when its process was killed."""
+    return target.parent.glob(f".{'[0-9a-f]' * 6}.{glob.escape(target.name)}")
 
 
 @contextmanager
 def atomic(target: Source) -> Iterator[Path]:
     """Give a path with the same ending to write to; it replaces `target` only if the block succeeds."""
     path = Path(target)
-    draft = path.with_name(f".{uuid4().hex[:8]}.{path.name}")
+    draft = path.with_name(f".{uuid4().hex[:6]}.{path.name}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch()
         try:
             yield draft
-            draft.replace(path)
+            if os.name == "posix" and path.is_file():
+                with suppress(OSError):  # a share may have no modes
+                    shutil.copymode(path, draft)  # so that a private file stays so
+            patiently(lambda: draft.replace(path))
         finally:
             draft.unlink(missing_ok=True)
 

@@ -1,5 +1,7 @@
 """The demo's picture: the unseen day in three planes, and its m-reps in 3D."""
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
@@ -8,7 +10,6 @@ from matplotlib.lines import Line2D
 
 from mreps.base.arrays import Array, unit
 from mreps.imaging.volume import Grid
-from mreps.io.files import atomic
 from mreps.reports.plots import draw_view
 from mreps.segmentation.result import OrganResult
 from mreps.workflows.demo import Demo
@@ -20,7 +21,7 @@ _RIGHT = unit(np.cross([0.0, 0.0, 1.0], _EYE))
 _SCREEN = np.stack([_RIGHT, np.cross(_EYE, _RIGHT), _EYE], axis=1)
 
 
-def write_picture(demo: Demo) -> None:
+def write_picture(demo: Demo, path: Path) -> None:
     organs = demo.segmentation.organs
     figure = Figure(figsize=(12, 3.45), layout="constrained", facecolor="#101317")
     *slices, solid = figure.subplots(1, 4)
@@ -45,8 +46,7 @@ def write_picture(demo: Demo) -> None:
     ]
     keys.append(Line2D([], [], color="white", linestyle=":", label="the phantom's truth"))
     figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False, labelcolor="white")
-    with atomic(demo.picture) as draft:
-        figure.savefig(draft, dpi=130)
+    figure.savefig(path, dpi=130)
 
 
 def _draw_model(axes: Axes, organ: OrganResult, colour: Array) -> None:

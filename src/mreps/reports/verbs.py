@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 from mreps.workflows import compare as comparing
 from mreps.workflows import demo as demonstrating
 from mreps.workflows import evaluate as evaluating
+from mreps.workflows.batch import outputs
 from mreps.workflows.scores import Scores
 
 P = ParamSpec("P")
@@ -27,13 +28,15 @@ def _page(scores: Scores) -> None:
     if scores.table:
         from mreps.reports.page import write_page
 
-        write_page(scores, scores.table.with_suffix(".html"))
+        with outputs(scores.table.parent) as draft:
+            write_page(scores, draft / f"{scores.table.stem}.html")
 
 
 def _picture(shown: demonstrating.Demo) -> None:
     from mreps.reports.demo_picture import write_picture
 
-    write_picture(shown)
+    with outputs(shown.folder) as draft:
+        write_picture(shown, draft / shown.picture.name)
 
 
 evaluate = _then(evaluating.evaluate, _page)

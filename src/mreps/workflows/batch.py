@@ -2,15 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, TypeVar
+from uuid import uuid4
 
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, silent, tracked
 from mreps.io.files import Note, Source, writing
+from mreps.io.stored.drafts import adding_to, claimed_folder
 from mreps.workflows.inputs.cases import CaseInputs
 
 T = TypeVar("T")
@@ -85,10 +87,43 @@ def _contained(job: Job[T], case: CaseInputs) -> tuple[T, tuple[str, ...]]:
         raise InputError(f"mreps itself failed ({error!r}). Run this case alone to see where.") from error
 
 
+@contextmanager
+def logged() -> Iterator[list[str]]:
+    """Give a list that gathers the notes that are logged in the block."""
+    notes: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        notes.append(record.getMessage())
+        return True
+
+    log.addFilter(keep)
+    try:
+        yield notes
+    finally:
+        log.removeFilter(keep)
+
+
 def output_folder(out: Source) -> Path:
     """Make the folder and try it, so that this cannot fail after the work is done."""
     folder = Path(out).expanduser().absolute()
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
+        trial = folder / f".{uuid4().hex[:6]}"  # on Windows, `tempfile` would go on trying for days
+        trial.touch()
+        trial.unlink()
     return folder
+
+
+@contextmanager
+def claimed_output(out: Source | None, progress: Progress) -> Iterator[Path | None]:
+    """Give the output folder, if there is one, once no other command writes in it."""
+    if out is None:
+        yield None
+    else:
+        with claimed_folder(folder := output_folder(out), progress):
+            yield folder
+
+
+def outputs(folder: Path) -> AbstractContextManager[Path]:
+    """Give a folder to write tables, pages and images in; they go into `folder`, and displace nothing."""
+    return adding_to(folder, partial(log.warning, "%s"))

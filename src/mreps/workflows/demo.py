@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mreps.base.errors import Occupied
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent, tracked
@@ -14,6 +15,7 @@ from mreps.imaging.measures import Measures, compare_masks
 from mreps.imaging.sections import three_slices
 from mreps.io.files import Source, write_json
 from mreps.io.images.scans import write_volume
+from mreps.io.stored.drafts import drafting, in_the_way, publish
 from mreps.phantoms.pelvis import LABELS, SPACING, pelvis_day
 from mreps.phantoms.phantom import Phantom
 from mreps.segmentation.prior import Prior
@@ -23,6 +25,7 @@ from mreps.workflows.segmentation import Segmentation
 from mreps.workflows.train import train
 
 TRAINING_DAYS, NEW_DAY = range(1, 7), 7
+_PICTURE = "demo.png"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,36 +38,36 @@ class Demo:
 
     @property
     def picture(self) -> Path:
-        return self.folder / "demo.png"
+        return self.folder / _PICTURE
 
 
 def demo(
     out: Source = "mreps-demo",
     *,
+    overwrite: bool = False,
     jobs: Jobs = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Demo:
     """Write the days to `out`/train and `out`/new, train `pelvis.mprior`, segment, and draw `demo.png`."""
     folder = output_folder(out)
-    with running(jobs, scheduler, progress, cases=len(TRAINING_DAYS), preload=[__name__]) as (
-        executor,
-        progress,
-    ):
-        days = write_days(
-            folder / "train",
-            TRAINING_DAYS,
-            spacing=SPACING,
-            executor=executor,
-            progress=part(progress, 0, 0.1),
-        )
-        prior = train(
-            *days, LABELS, out=folder / "pelvis.mprior", jobs=executor, progress=part(progress, 0.1, 0.9)
-        )
-    (image,), _ = write_days(folder / "new", [NEW_DAY], spacing=SPACING)
-    day = pelvis_day(NEW_DAY, spacing=SPACING)
-    _write_marks(day, folder / "new", image.name)
-    done = segment(image, prior, out=folder / "results", progress=part(progress, 0.9, 1)).only
+    day, count = pelvis_day(NEW_DAY, spacing=SPACING), len(TRAINING_DAYS)
+    with running(jobs, scheduler, progress, cases=count, preload=[__name__]) as (executor, progress):
+        with drafting(folder) as draft:
+            share = part(progress, 0, 0.1)
+            drafts = write_days(
+                draft / "train", TRAINING_DAYS, spacing=SPACING, executor=executor, progress=share
+            )
+            image = folder / _write_new_day(day, draft / "new").relative_to(draft)
+            if not overwrite and (others := in_the_way(draft)):
+                raise Occupied(f"{folder / min(others)} exists, and is not this demo's.")
+            publish(draft, going=[_PICTURE] if overwrite else [])
+        images, labels = ([folder / path.relative_to(draft) for path in paths] for paths in drafts)
+        file, share = folder / "pelvis.mprior", part(progress, 0.1, 0.9)
+        prior = train(images, labels, LABELS, out=file, overwrite=overwrite, jobs=executor, progress=share)
+    done = segment(
+        image, prior, out=folder / "results", overwrite=overwrite, progress=part(progress, 0.9, 1)
+    ).only
     scores = {name: compare_masks(done.masks[name], day.masks[name]) for name in done.organs}
     return Demo(folder, prior, day, done, scores)
 
@@ -88,18 +91,23 @@ def write_days(
 def _write_day(
     folder: Path, patient: int, spacing: tuple[float, float, float], day: int
 ) -> tuple[Path, Path]:
-    phantom = pelvis_day(day, patient=patient, spacing=spacing)
+    return _write_phantom(pelvis_day(day, patient=patient, spacing=spacing), folder, day)
+
+
+def _write_phantom(phantom: Phantom, folder: Path, day: int) -> tuple[Path, Path]:
     image, labels = (folder / kind / f"day{day:02}.nii.gz" for kind in ("images", "labels"))
     write_volume(image, phantom.scan.image)
     write_volume(labels, phantom.labels)
     return image, labels
 
 
-def _write_marks(day: Phantom, folder: Path, name: str) -> None:
-    """Write what a user would draw, for the manual's examples: three slices of each organ, and a click."""
+def _write_new_day(day: Phantom, folder: Path) -> Path:
+    """Write it with three slices of each organ and a click, as a user would draw; return its image."""
+    image, _ = _write_phantom(day, folder, NEW_DAY)
     drawn = {organ: three_slices(mask, axial=True) for organ, mask in day.masks.items()}
-    write_volume(folder / "contours" / name, Phantom(day.scan, drawn).labels)
+    write_volume(folder / "contours" / image.name, Phantom(day.scan, drawn).labels)
     leftmost = np.argwhere(day.masks["prostate"].array)[-1] + [0.5, 0, 0]
     point = {"label": "click", "position": day.scan.grid.world(leftmost).tolist()}
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": [point]}
     write_json(folder / "click.mrk.json", {"markups": [markup]})
+    return image

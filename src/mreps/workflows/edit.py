@@ -1,7 +1,9 @@
 """The verb `edit`: mend one organ of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,17 +12,18 @@ from mreps.base.arrays import Array
 from mreps.base.blas import one_blas_thread
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
-from mreps.imaging.measures import compare_masks
-from mreps.imaging.volume import Volume
+from mreps.imaging.volume import Scan, Volume
+from mreps.io.dicom.series import Series
 from mreps.io.files import Note, Source, as_points, reading
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
-from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.markups import read_points
-from mreps.io.stored.result_folders import finished_report, read_report
+from mreps.io.stored.drafts import claimed_folder
+from mreps.io.stored.result_folders import any_report
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
+from mreps.segmentation.doubt.patches import Patch
 from mreps.segmentation.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
@@ -29,9 +32,19 @@ from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored, is_path
 from mreps.workflows.inputs.loading import prior_without_cases, with_series
 from mreps.workflows.inputs.organs import known_name
-from mreps.workflows.resuming.folders import case_folder, require_unedited
-from mreps.workflows.saving import chosen_formats, first_series, restored, save
-from mreps.workflows.segmentation import Segmentation
+from mreps.workflows.segmentation import (
+    Segmentation,
+    case_folder,
+    chosen_formats,
+    first_series,
+    own_report,
+    paint_in,
+    require_replaceable,
+    restored,
+    saved,
+)
+
+_NO_POINTS = np.empty((0, 3))
 
 
 @one_blas_thread()
@@ -54,81 +67,117 @@ def edit(
     """Return the result with `organ` passing through the points or contours, or fitted to the paint.
 
     `points` is a markups file or LPS coordinates. `fine` clears flagged patches by number, worst first
-    from 1. Whatever was painted on the folder's `segmentation.seg.nrrd` is fitted first. With `out`,
+    from 1. Whatever was painted on the folder's label files is fitted first. With `out`,
     writes the case's folder there, in the earlier formats and `formats`.
     """
-    earlier, report = _opened(result)
-    name = known_name(organ, earlier.organs, "result")
-    case = with_series(CaseInputs(earlier.name, anchored(image), series=series))
-    formats = chosen_formats([*report.get("formats", ()), *chosen_formats(formats)])
-    require_formats(formats, first_series(case))
-    folder = None if out is None else case_folder(output_folder(out), case)
-    if folder and not overwrite and folder.resolve() != (earlier.folder and earlier.folder.resolve()):
-        require_unedited(folder)
-
-    notes: list[str] = []
-    scan, trained = (
-        read_scan(case.image, note=notes.append),
-        None if prior is None else prior_without_cases(prior),
+    given = result if isinstance(result, Segmentation) else _folder_of(result)
+    case_name = (
+        given.name
+        if isinstance(given, Segmentation)
+        else any_report(given).get("case") or restored(given).name
     )
-    if scan_digest(scan) != earlier.image_digest:
-        raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
-    wanted = [Organ(name, earlier.labels[name])]
-    paint = _paint_in_folder(earlier, notes.append) if report else {}
-    if painted is not None:
-        paint |= read_masks(anchored(painted), wanted, like=scan.grid, note=notes.append)
-    clicks, drawn = _points(points), _contours(contours, wanted, notes.append)
-    if not (paint or len(clicks) or drawn or fine or tolerance_mm is not None):
-        raise InputError("There is no edit. Give --points, --contours, --painted, --fine or --tolerance.")
+    case = with_series(CaseInputs(case_name, anchored(image), series=series))
+    folder = None if out is None else case_folder(output_folder(out), case)
+    with claimed_folder(folder) if folder else nullcontext():  # first, since it may be the one to be read
+        earlier = given if isinstance(given, Segmentation) else restored(given)
+        name, report = known_name(organ, earlier.organs, "result"), own_report(earlier, earlier.folder)
+        formats = chosen_formats([*report.get("formats", ()), *chosen_formats(formats)])
+        require_formats(formats if folder else (), first_series(case))
 
-    mended = _cleared(earlier.result, name, fine)
-    for painted_name, mask in paint.items():
-        mended = edit_organ(mended, scan, trained, painted_name, painted=mask)
-    if len(clicks) or drawn:
-        mended = edit_organ(mended, scan, trained, name, points=clicks, contours=drawn)
-        if mended.prior_digest and trained is None:
+        notes: list[str] = []
+        scan = read_scan(case.image, note=notes.append)
+        trained = None if prior is None else prior_without_cases(prior)
+        if scan_digest(scan) != earlier.image_digest:
+            raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
+        wanted, paint = [Organ(name, earlier.labels[name])], paint_in(earlier)
+        notes += [f"What was painted on the {each} has been fitted into its m-rep." for each in paint]
+        if painted is not None:
+            paint |= read_masks(anchored(painted), wanted, like=scan.grid, note=notes.append)
+        clicks, drawn = _points(points), _contours(contours, wanted, notes.append)
+        if not (paint or len(clicks) or drawn or fine or tolerance_mm is not None):
+            raise InputError("There is no edit. Give --points, --contours, --painted, --fine or --tolerance.")
+        if (len(clicks) or drawn) and earlier.result.prior_digest and trained is None:
             notes.append("The edit did not consult the image. Give --prior for it to do so.")
-    if tolerance_mm is not None:
-        mended = with_tolerance(mended, tolerance_mm)
 
-    done = replace(earlier, result=mended, folder=folder, resumed=False)
-    extra = {"edited": True, "fingerprint": report.get("fingerprint")}  # so that `segment` leaves it be
-    for text in save(done, formats, first_series(case), notes, extra):
+        mended = amended(
+            earlier.result,
+            scan,
+            trained,
+            name,
+            fine=_patches(earlier.result, name, fine),
+            paint=paint,
+            points=clicks,
+            contours=drawn,
+            tolerance_mm=tolerance_mm,
+        )
+        done = replace(earlier, result=mended, folder=None, resumed=False)
+        if folder:
+            done, notes = saved_as_edited(done, folder, formats, first_series(case), notes, overwrite)
+    for text in dict.fromkeys([*notes, *done.notes()]):
         log.warning("%s: %s", done.name, text)
     return done
 
 
-def _opened(result: Segmentation | Source) -> tuple[Segmentation, dict[str, Any]]:
-    """Return the segmentation, with its report if it comes from a folder."""
-    if isinstance(result, Segmentation):
-        return result, {}
+def made_by(result: Result, prior: Prior) -> bool:
+    return prior.digest == result.prior_digest
+
+
+def amended(
+    result: Result,
+    scan: Scan,
+    prior: Prior | None,
+    organ: str = "",
+    *,
+    fine: Sequence[Patch] = (),
+    paint: Mapping[str, Volume] = {},
+    points: Array = _NO_POINTS,
+    contours: Sequence[Contour] = (),
+    tolerance_mm: float | None = None,
+) -> Result:
+    """Clear `organ`'s `fine` patches, fit any organs to their `paint`, and take it through the marks.
+
+    Points are (n, 3). With no prior, the image is not consulted.
+    """
+    for patch in fine:
+        result = mark_fine(result, organ, patch)
+    for name, mask in paint.items():
+        result = edit_organ(result, scan, prior, name, painted=mask)
+    if len(points) or contours:
+        result = edit_organ(result, scan, prior, organ, points=points, contours=contours)
+    return result if tolerance_mm is None else with_tolerance(result, tolerance_mm)
+
+
+def saved_as_edited(
+    done: Segmentation,
+    folder: Path,
+    formats: Sequence[str],
+    series: Series | None,
+    notes: Sequence[str],
+    overwrite: bool,
+    scan_to_series: Array | None = None,
+) -> tuple[Segmentation, list[str]]:
+    """Write a result that the user has worked on; it may replace the one that it was edited from."""
+    with claimed_folder(folder):
+        if not (overwrite or own_report(done, folder)):
+            drawn = [name for name, organ in done.organs.items() if organ.contours]
+            require_replaceable(folder, done.image_digest, done.organs, drawn, done.result)
+        earlier = any_report(folder)  # with its fingerprint, `segment` run again leaves this result be
+        key = earlier.get("fingerprint") if earlier.get("image") == done.image_digest else None
+        facts = {"edited": True, "fingerprint": key, "notes": notes}
+        return saved(done, folder, formats, series, facts, scan_to_series)
+
+
+def _folder_of(result: Source) -> Path:
     path = anchored(result)
-    folder = path if path.is_dir() else path.parent
-    return restored(folder), read_report(folder)
+    return path if path.is_dir() else path.parent
 
 
-def _paint_in_folder(earlier: Segmentation, note: Note) -> dict[str, Volume]:
-    """Return the segments that the user has changed since they were written."""
-    file = earlier.folder and earlier.folder / SEGMENTATION_FILE
-    if not (file and file.is_file()) or finished_report(file.parent):
-        return {}
-    organs = [Organ(name, earlier.labels[name]) for name in earlier.organs]
-    saved = read_masks(file, organs, like=earlier.grid, note=note)
-    changed = {
-        name: mask for name, mask in saved.items() if compare_masks(earlier.masks[name], mask).dice < 1
-    }
-    for name in changed:
-        note(f"What was painted on the {name} has been fitted into its m-rep.")
-    return changed
-
-
-def _cleared(result: Result, organ: str, numbers: Sequence[int]) -> Result:
+def _patches(result: Result, organ: str, numbers: Sequence[int]) -> list[Patch]:
     patches = result.organs[organ].patches
     for number in numbers:
         if not 1 <= number <= len(patches):
             raise InputError(f"The {organ} has no flagged patch {number}. Its report lists {len(patches)}.")
-        result = mark_fine(result, organ, patches[number - 1])
-    return result
+    return [patches[number - 1] for number in numbers]
 
 
 def _points(points: Any) -> Array:

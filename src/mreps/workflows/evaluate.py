@@ -15,21 +15,21 @@ from mreps.imaging.measures import compare_masks, vertex_errors
 from mreps.imaging.sections import three_contours
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import Note, Source
-from mreps.segmentation.cohort import Cohort, Organ, Sample, scan_digest
+from mreps.io.stored.prior_file import FittedCases
+from mreps.segmentation.cohort import Organ, Sample, scan_digest
 from mreps.segmentation.editing.edit import with_tolerance
 from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import segment_scan
 from mreps.training.evaluation import leave_one_out
-from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.gathering import gathered, inputs_key
+from mreps.workflows.batch import Batch, claimed_output
+from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.inputs.checks import check_headers, require_organs
 from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_case, load_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
-from mreps.workflows.resuming.journal import journalled
+from mreps.workflows.resuming import journalled
 from mreps.workflows.scores import FINAL, Doubts, OrganScore, Scores, tabulated
 from mreps.workflows.views import worst_views
 
@@ -69,36 +69,36 @@ def evaluate(
     if trained is None and len(cases) < 2:
         raise InputError("Leave-one-out needs at least two cases. Give more, or test a saved --prior.")
     batch: Batch[dict[str, OrganScore]] = Batch(case.name for case in cases)
-    with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
-        cases = check_headers(batch, cases)
-        if organs:
-            require_organs([case.labels for case in cases], wanted)
-        table = None if out is None else output_folder(out) / "evaluation.csv"
+    with (
+        claimed_output(out, progress) as folder,
+        running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress),
+    ):
+        sources = checked_sources(batch, cases, wanted, required=bool(organs), reviewed=True)
+        cases, table = batch.sound(cases), folder and folder / "evaluation.csv"
         key = inputs_key(table, cases, executor, wanted, trained, start, options, choices)
         with journalled(executor, table, key) as journal:
             if trained is None:
-                cohort, names = gathered(batch, cases, wanted, choices, journal, part(progress, 0, 0.15))
-                scored = left_out_scores(cohort, start, options, journal, part(progress, 0.15, 1))
-                batch.update({names[index]: scores for index, scores in scored})
+                fitted = fitted_cases(batch, sources, wanted, choices, journal, part(progress, 0, 0.15))
+                batch.update(left_out_scores(fitted, start, options, journal, part(progress, 0.15, 1)))
             else:
                 tested = batch.run(
                     partial(_test, trained, wanted, start, options), cases, journal, progress, "Testing"
                 )
                 batch.update({case.name: scores for case, scores in tested})
-    title = "Leave-one-out" if trained is None else "A prior on new cases"
-    return tabulated(title + STARTS[start], batch, tolerance_mm, table)
+        title = "Leave-one-out" if trained is None else "A prior on new cases"
+        return tabulated(title + STARTS[start], batch, tolerance_mm, table)
 
 
 def left_out_scores(
-    cohort: Cohort,
+    fitted: FittedCases,
     start: StartChoice = "auto",
     options: Options = Options(),  # noqa: B008 (it is frozen)
     executor: Executor = SERIAL,
     progress: Progress = silent,
-) -> Iterator[tuple[int, dict[str, OrganScore]]]:
-    """Yield each sample's index with its scores under a prior built from the others."""
+) -> Iterator[tuple[str, dict[str, OrganScore]]]:
+    """Yield each case's name with its scores under a prior built from the others."""
     results = leave_one_out(
-        cohort,
+        fitted.cohort,
         contours=start == "contours",
         from_fit=start == "fit",
         match=options.match,
@@ -106,7 +106,7 @@ def left_out_scores(
         progress=progress,
     )
     for index, result in results:
-        yield index, _sample_scores(result, cohort.samples[index], options.tolerance_mm)
+        yield fitted.names[index], _sample_scores(result, fitted.cohort.samples[index], options.tolerance_mm)
 
 
 def _sample_scores(result: Result, sample: Sample, tolerance_mm: float) -> dict[str, OrganScore]:

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from mreps.base.choices import FigureChoice, require_choice
-from mreps.base.errors import InputError
+from mreps.base.errors import InputError, Occupied
 from mreps.base.executor import Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent, tracked
+from mreps.base.words import listed
 from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
 from mreps.imaging.cleaning import usable_masks
@@ -17,19 +18,20 @@ from mreps.imaging.marks import Landmarks
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
 from mreps.io.labels.masks import read_masks
-from mreps.io.stored.results import read_fits, write_fits
+from mreps.io.stored.drafts import claimed_folder
+from mreps.io.stored.result_folders import any_report, finished_report
+from mreps.io.stored.results import FITS_FILE, read_fits, write_fits
 from mreps.io.tables import write_csv
 from mreps.segmentation.cohort import Organ
-from mreps.workflows.batch import Batch, output_folder
+from mreps.workflows.batch import Batch, claimed_output, outputs
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import require_organs
 from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_landmarks
 from mreps.workflows.inputs.models import warn_of_groups
 from mreps.workflows.inputs.organs import OrganNames, required_organs
-from mreps.workflows.resuming.fingerprints import fingerprint
-from mreps.workflows.resuming.folders import case_folder, finished, require_no_segmentation
-from mreps.workflows.resuming.journal import journalled
+from mreps.workflows.resuming import digest, fingerprint, journalled
+from mreps.workflows.segmentation import case_folder
 
 _COLUMNS = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier_score", "outlier")
 
@@ -41,6 +43,7 @@ def fit(
     out: Source | None = None,
     figure: FigureChoice = "auto",
     landmarks: Inputs = None,
+    overwrite: bool = False,
     jobs: Jobs = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -53,27 +56,33 @@ def fit(
     require_choice("figure", figure, FigureChoice)
     cases = find_cases(labels=labels, landmarks=landmarks, organs=wanted)
     batch: Batch[dict[str, Fit]] = Batch(case.name for case in cases)
-    with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
+    with (
+        claimed_output(out, progress) as folder,
+        running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress),
+    ):
         require_organs([case.labels for case in cases], wanted)
-        table = None if out is None else output_folder(out) / "fits.csv"
-        folders = {case.name: case_folder(table.parent, case) for case in cases} if table else {}
-        for folder in folders.values():
-            require_no_segmentation(folder)
+        table = folder and folder / "fits.csv"
+        folders = {case.name: case_folder(folder, case) for case in cases} if folder else {}
         reading = batch.run(partial(_read, wanted), cases, executor, part(progress, 0, 0.1), "Reading labels")
         read = {case.name: found for case, found in reading}
-        key = fingerprint(read, figure)
-        if table and all(finished(folders[name], key) for name in read):
+        key, labelled = fingerprint(read, figure), {name: read[name].digests for name in read if folder}
+        for name in () if overwrite else labelled:
+            _require_replaceable(folders[name], labelled[name])
+        if folder and all(_is_finished(folders[name], key) for name in read):
             batch.update({name: read_fits(folders[name]) for name in read})
         else:
             with journalled(executor, table, key) as journal:
                 batch.update(_fitted(read, wanted, figure, journal, part(progress, 0.1, 0.95)))
-                todo = [(folders[name], batch[name]) for name in read if table]
-                written = executor.map(partial(_write, key), todo)
-                list(tracked(written, len(todo), part(progress, 0.95, 1), "Writing"))
-    for name, fits in batch.items():
-        batch.note(name, (f"{organ}: {note}" for organ, found in fits.items() for note in found.notes))
-    if table:
-        write_csv(table, fit_rows(batch))
+                todo = [(folders[name], batch[name], labelled[name]) for name in labelled]
+                written = executor.map(partial(_write, key, overwrite), todo)
+                said = tracked(written, len(todo), part(progress, 0.95, 1), "Writing")
+                for notes, name in zip(said, labelled, strict=True):
+                    batch.note(name, notes)
+        for name, fits in batch.items():
+            batch.note(name, (f"{organ}: {note}" for organ, found in fits.items() for note in found.notes))
+        if table:
+            with outputs(table.parent) as draft:
+                write_csv(draft / table.name, fit_rows(batch))
     return batch
 
 
@@ -91,6 +100,12 @@ class _Shapes:
 
     masks: dict[str, tuple[Volume, tuple[str, ...]]]  # each with the notes of its cleaning
     landmarks: Landmarks | None
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {
+            organ: digest(mask.array, mask.matrix.round(3))[:24] for organ, (mask, _) in self.masks.items()
+        }
 
 
 def _read(organs: Sequence[Organ], case: CaseInputs, note: Note, progress: Progress) -> _Shapes:
@@ -127,6 +142,28 @@ def _fitted(
     return fitted
 
 
-def _write(key: str, case: tuple[Path, dict[str, Fit]]) -> None:
-    if not finished(case[0], key):
-        write_fits(*case, extra={"fingerprint": key})
+def _is_finished(folder: Path, key: str) -> bool:
+    return (finished_report(folder) or {}).get("fingerprint") == key
+
+
+def _require_replaceable(folder: Path, labels: dict[str, str]) -> None:
+    """Raise Occupied unless all that the folder holds is fits to labels with these digests."""
+    if not (report := any_report(folder)):
+        return
+    if FITS_FILE not in report["files"]:
+        raise Occupied(f"{folder} holds a segmentation, which a fit would replace.")
+    if others := [organ for organ in report["organs"] if organ not in labels]:
+        raise Occupied(f"{folder} holds a fit of the {listed(others)}, which this one lacks.")
+    if any(report.get("labels", {}).get(organ) != labels[organ] for organ in report["organs"]):
+        raise Occupied(f"{folder} holds a fit that is not known to be of these labels.")
+
+
+def _write(key: str, overwrite: bool, case: tuple[Path, dict[str, Fit], dict[str, str]]) -> list[str]:
+    """Write a case's folder, unless it is finished; return the notes of that."""
+    folder, fits, labels = case
+    with claimed_folder(folder):
+        if not overwrite:
+            _require_replaceable(folder, labels)
+        if _is_finished(folder, key):
+            return []
+        return write_fits(folder, fits, extra={"fingerprint": key, "labels": labels})["notes"]

@@ -9,7 +9,7 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.imaging.measures import Measures
 from mreps.io.tables import write_csv
-from mreps.workflows.batch import Batch
+from mreps.workflows.batch import Batch, outputs
 from mreps.workflows.views import Views
 
 FINAL = "result"
@@ -107,5 +107,6 @@ def tabulated(
 ) -> Scores:
     scores = Scores(title, cases, tolerance_mm, table)
     if table:
-        write_csv(table, scores.rows)
+        with outputs(table.parent) as draft:
+            write_csv(draft / table.name, scores.rows)
     return scores

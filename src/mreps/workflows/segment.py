@@ -1,6 +1,7 @@
 """The verb `segment`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,27 +11,37 @@ from mreps.base.choices import USUAL_TOLERANCE_MM, MatchChoice, Stage
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
+from mreps.imaging.marks import Contour, Landmarks
+from mreps.imaging.volume import Scan
 from mreps.io.files import Note, Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
-from mreps.io.labels.segments import label_values
 from mreps.io.names import safe_name
-from mreps.io.stored.result_folders import REPORT_FILE
+from mreps.io.stored.drafts import claimed_folder
+from mreps.io.stored.result_folders import REPORT_FILE, any_report, finished_report
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
 from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
-from mreps.segmentation.segment import segment_scan
+from mreps.segmentation.result import Result
+from mreps.segmentation.segment import run_stage, segment_scan
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import check_headers, require_organs
 from mreps.workflows.inputs.listing import Inputs, is_manifest
 from mreps.workflows.inputs.loading import load_landmarks, prior_without_cases, with_series
 from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
-from mreps.workflows.resuming.fingerprints import fingerprint
-from mreps.workflows.resuming.folders import case_folder, finished, require_unedited
-from mreps.workflows.saving import chosen_formats, first_series, restored, save
-from mreps.workflows.segmentation import Segmentation
+from mreps.workflows.resuming import fingerprint
+from mreps.workflows.segmentation import (
+    Segmentation,
+    case_folder,
+    chosen_formats,
+    first_series,
+    has_paint,
+    require_replaceable,
+    restored,
+    saved,
+)
 
 _NO_START = "There is nothing to start from. Give --prior, or --contours with --organ."
 
@@ -59,11 +70,11 @@ def segment(
 
     With `out`, writes a folder a case there, and skips those that the same inputs have finished.
     """
-    trained = None if prior is None else prior_without_cases(prior)
-    if trained is None and contours is None and not is_manifest(images):
+    if prior is None and contours is None and not is_manifest(images):
         raise InputError(_NO_START)
-    wanted = required_organs(organs) if trained is None else among(trained.cohort.organs, organs)
-    options = Options(match, tolerance_mm, until, other_patient, _planes(ends, wanted))
+    trained = None if prior is None else prior_without_cases(prior)
+    plan = Plan.of(trained, organs, match, tolerance_mm, until, other_patient, ends)
+    wanted = plan.organs
     cases = find_cases(images, contours=contours, landmarks=landmarks, organs=wanted, series=series)
     if trained is None and any(case.contours is None for case in cases):
         raise InputError(_NO_START)
@@ -72,11 +83,9 @@ def segment(
         check_headers(batch, cases)
         if trained is None:
             require_organs([case.contours for case in cases], wanted, read_contours)
-        plan = _Plan(
-            trained, fingerprint(trained) if out else "", wanted, options, chosen_formats(formats), overwrite
-        )
         folder = None if out is None else output_folder(out)
-        job = partial(_segment, plan, folder)
+        output = _Output(folder, chosen_formats(formats), overwrite, fingerprint(plan) if folder else "")
+        job = partial(_segment, plan, output)
         batch.update(
             {case.name: done for case, done in batch.run(job, cases, executor, progress, "Segmenting")}
         )
@@ -87,41 +96,89 @@ def segment(
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
+class Plan:
+    """What to segment in each scan, and how."""
+
     prior: Prior | None
-    prior_key: str
     organs: tuple[Organ, ...]
     options: Options
+
+    @classmethod
+    def of(
+        cls,
+        prior: Prior | None,
+        organs: OrganNames,
+        match: MatchChoice,
+        tolerance_mm: float,
+        until: Stage,
+        other_patient: bool,
+        ends: Mapping[str, Sequence[float]],
+    ) -> "Plan":
+        """Check the arguments of `segment` that have these names."""
+        wanted = required_organs(organs) if prior is None else among(prior.cohort.organs, organs)
+        return cls(prior, wanted, Options(match, tolerance_mm, until, other_patient, _planes(ends, wanted)))
+
+    def run(
+        self,
+        scan: Scan,
+        contours: Mapping[str, Sequence[Contour]],
+        landmarks: Landmarks | None,
+        progress: Progress,
+    ) -> Result:
+        names = [organ.name for organ in self.organs]
+        return segment_scan(
+            scan,
+            self.prior,
+            contours={name: drawn for name, drawn in contours.items() if name in names},
+            landmarks=landmarks,
+            organs=names if self.prior else None,
+            options=self.options,
+            progress=progress,
+        )
+
+
+def after_stage(
+    result: Result, scan: Scan, prior: Prior | None, stage: Stage, match: MatchChoice, progress: Progress
+) -> Result:
+    """Run one stage alone, from where the result stands."""
+    options = Options(match, next(iter(result.organs.values())).tolerance_mm)
+    return run_stage(result, scan, prior, stage, options=options, progress=progress)
+
+
+@dataclass(frozen=True)
+class _Output:
+    folder: Path | None
     formats: tuple[str, ...]
     overwrite: bool
+    plan_key: str
 
 
-def _segment(plan: _Plan, out: Path | None, case: CaseInputs, note: Note, progress: Progress) -> Segmentation:
+def _segment(plan: Plan, output: _Output, case: CaseInputs, note: Note, progress: Progress) -> Segmentation:
     progress(0.0, "Reading")
     case = with_series(case)
-    require_formats(plan.formats, first_series(case))
-    folder, key = case_folder(out, case) if out else None, None
-    if folder:
-        key = fingerprint(case, plan.prior_key, plan.organs, plan.options, plan.formats)
-        if not plan.overwrite:
-            if finished(folder, key):
+    require_formats(output.formats, first_series(case))
+    folder = output.folder and case_folder(output.folder, case)
+    key = folder and fingerprint(case, output.plan_key, output.formats)
+    with claimed_folder(folder, progress) if folder else nullcontext():
+        if folder and not output.overwrite and any_report(folder).get("fingerprint") == key:
+            if painted := has_paint(folder):
+                note(
+                    "Its labels have been painted on, and are left as they are. `mreps edit` fits the paint."
+                )
+            if painted or finished_report(folder):
                 return restored(folder)
-            require_unedited(folder)
-    notes: list[str] = []
-    scan, names = read_scan(case.image, note=notes.append), [organ.name for organ in plan.organs]
-    drawn = {} if case.contours is None else read_contours(case.contours, plan.organs, note=notes.append)
-    result = segment_scan(
-        scan,
-        plan.prior,
-        contours=drawn,
-        landmarks=load_landmarks(case.landmarks),
-        organs=names if plan.prior else None,
-        options=plan.options,
-        progress=progress,
-    )
-    labels = label_values(names, {organ.name: organ.value for organ in plan.organs})
-    done = Segmentation(case.name, result, scan.grid, scan_digest(scan), labels, folder)
-    for text in save(done, plan.formats, first_series(case), notes, {"fingerprint": key}):
+        notes: list[str] = []
+        scan = read_scan(case.image, note=notes.append)
+        drawn = {} if case.contours is None else read_contours(case.contours, plan.organs, note=notes.append)
+        if folder and not output.overwrite:
+            names = [organ.name for organ in plan.organs] if plan.prior else drawn
+            require_replaceable(folder, scan_digest(scan), names, drawn)
+        result = plan.run(scan, drawn, load_landmarks(case.landmarks), progress)
+        done = Segmentation.of(case.name, result, scan, plan.organs)
+        if folder:
+            facts = {"fingerprint": key, "notes": notes}
+            done, notes = saved(done, folder, output.formats, first_series(case), facts)
+    for text in (*notes, *done.notes()):
         note(text)
     return done
 

@@ -16,11 +16,13 @@ from mreps.io.tables import write_csv
 from mreps.medial.mrep import MRep
 from mreps.segmentation.prior import Prior
 from mreps.shape.studies import Study
-from mreps.workflows.batch import output_folder
+from mreps.workflows.batch import output_folder, outputs
+from mreps.workflows.cohorts import cases_of, fits_of
 from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.inputs.models import chosen_names, models_of, mrep_files, warn_of_groups
 from mreps.workflows.inputs.organs import OrganNames
+from mreps.workflows.segmentation import Segmentation, as_stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,8 @@ def study(
     """
     if min(samples, seed) < 0:
         raise InputError("The number of samples and the seed cannot be negative.")
-    cases = _population(anchored(source))
+    population = _population(anchored(source))
+    cases = {case: models_of(value) for case, value in population.items()}
     names = chosen_names(organs, {name: None for models in cases.values() for name in models}, "population")
     folder, shapes = None if out is None else output_folder(out), Shapes([], [], {})
     for organ in tracked(names, len(names), progress, "Studying the shapes"):
@@ -56,33 +59,33 @@ def study(
         groups = found.groups()
         smaller = np.zeros(len(having), bool) if groups is None else groups.smaller
         for case, row, second in zip(having, found.case_rows(), smaller, strict=True):
+            if isinstance(value := population[case], Segmentation):  # its boundary is more than its m-rep's
+                row["volume_ml"] = value.organs[organ].surface.volume_mm3 / 1000
             shapes.cases.append({"case": case, "organ": organ, "group": 1 + int(second), **row})
         shapes.modes.extend({"organ": organ, **row} for row in found.mode_rows())
         shapes.samples[organ] = [found.shape.sample(rng) for _ in range(samples)]
         warn_of_groups(organ, having.values())
     if folder:
-        write_csv(folder / "cases.csv", shapes.cases)
-        write_csv(folder / "modes.csv", shapes.modes)
-        for organ, models in shapes.samples.items():
-            for number, model in enumerate(models, 1):
-                stem = folder / "samples" / f"{safe_name(organ)}-{number:03}"
-                write_mrep(f"{stem}.mrep.json", model, organ)
-                write_surface(f"{stem}.vtp", model.surface)
+        with outputs(folder) as draft:
+            write_csv(draft / "cases.csv", shapes.cases)
+            write_csv(draft / "modes.csv", shapes.modes)
+            for organ, models in shapes.samples.items():
+                for number, model in enumerate(models, 1):
+                    stem = draft / "samples" / f"{safe_name(organ)}-{number:03}"
+                    write_mrep(f"{stem}.mrep.json", model, organ)
+                    write_surface(f"{stem}.vtp", model.surface)
     return shapes
 
 
-def _population(source: Any) -> dict[str, dict[str, MRep]]:
-    """A prior keeps no names, so its cases are numbered in the order of training."""
+def _population(source: Any) -> dict[str, Any]:
+    """Return each case's segmentation, or whatever else holds its m-reps."""
     if isinstance(source, Mapping):
-        return {case: models_of(value) for case, value in source.items()}
+        return {case: as_stored(value) for case, value in source.items()}
     if isinstance(source, Prior) or kind_of(source) == "prior":
-        return {
-            str(number): {organ: region.fit.model for organ, region in sample.regions.items()}
-            for number, sample in enumerate(load_prior(source).cohort.samples, 1)
-        }
+        return fits_of(cases_of(load_prior(source)))
     folders = [path for path in sorted(source.glob("[!.]*")) if path.is_dir() and mrep_files(path)]
     if not folders:
         raise InputError(
             f"{source} holds no cases with m-reps. Give a prior, or the --out of fit or segment."
         )
-    return {folder.name: models_of(folder) for folder in folders}
+    return {folder.name: as_stored(folder) for folder in folders}

@@ -1,4 +1,4 @@
-"""The verb `train`: a prior from labelled scans, or more scans for an existing one."""
+"""The verbs `train` and `forget`: a prior from labelled scans, and scans into and out of one."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,22 +6,23 @@ from typing import Any
 
 from mreps.base.choices import FigureChoice
 from mreps.base.errors import InputError
+from mreps.base.executor import Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
 from mreps.io.files import Source
-from mreps.io.names import kind_of
-from mreps.io.stored.prior_file import write_prior
+from mreps.io.images.scans import read_scan
+from mreps.io.stored.prior_file import FittedCases, write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
-from mreps.training.update import add_cases
-from mreps.workflows.batch import Batch, output_folder
-from mreps.workflows.gathering import gathered, inputs_key
+from mreps.training.update import add_cases, remove_case
+from mreps.workflows.batch import Batch
+from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import find_labelled_cases
-from mreps.workflows.inputs.checks import check_headers, require_organs, require_reviewed
-from mreps.workflows.inputs.listing import Inputs
-from mreps.workflows.inputs.loading import case_sources, load_prior
+from mreps.workflows.inputs.listing import Inputs, anchored
+from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
-from mreps.workflows.resuming.journal import journalled
+from mreps.workflows.priors import claimed_prior, is_read_from, require_replaceable
+from mreps.workflows.resuming import journalled
 
 
 def train(
@@ -39,6 +40,7 @@ def train(
     pool: Sequence[Prior | Source] = (),
     reviewed: bool = False,
     other_patient: bool = False,
+    overwrite: bool = False,
     jobs: Jobs = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -48,46 +50,83 @@ def train(
     A case that cannot be used is logged as an error and left out. With `add_to` it raises instead,
     and nothing changes.
     """
-    earlier = None if add_to is None else load_prior(add_to)
-    wanted = required_organs(organs) if earlier is None else among(earlier.cohort.organs, organs)
-    if earlier is not None and {align, modality, figure} != {"auto"}:
+    if add_to is not None and {align, modality, figure} != {"auto"}:
         raise InputError("A prior keeps its alignment, modality and figure. Leave those out, or train anew.")
-    cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
-    batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
-    with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
-        others = [load_prior(prior) for prior in ([pool] if isinstance(pool, str | Path | Prior) else pool)]
-        cases = check_headers(batch, cases)
-        if organs:
-            require_organs([case.labels for case in cases], wanted)
-        if not reviewed:
-            require_reviewed(cases)
-        target = prior_target(out)
-        if earlier is None:
-            key = inputs_key(target, cases, executor, wanted, align, modality, figure, others)
-            with journalled(executor, target, key) as journal:
+    with claimed_prior(out, progress) as target:
+        earlier = None if add_to is None else load_prior(add_to)
+        wanted = required_organs(organs) if earlier is None else among(earlier.cohort.organs, organs)
+        cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
+        batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
+        with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
+            others = [load_prior(one) for one in ([pool] if isinstance(pool, str | Path | Prior) else pool)]
+            sources = checked_sources(batch, cases, wanted, required=bool(organs), reviewed=reviewed)
+            if add_to is None or earlier is None:
                 choices = {"align": align, "modality": modality, "figure": figure}
-                cohort, _ = gathered(batch, cases, wanted, choices, journal, part(progress, 0, 0.5))
-                prior = build_prior(cohort, pool=others, executor=journal, progress=part(progress, 0.5, 1))
-        else:
-            sources = case_sources(cases, wanted)
+                key = inputs_key(target, batch.sound(cases), executor, wanted, choices, others)
+                with journalled(executor, target, key) as journal:
+                    fitted = fitted_cases(batch, sources, wanted, choices, journal, part(progress, 0, 0.5))
+                    return built(fitted, target, others, overwrite, journal, part(progress, 0.5, 1))
             prior = add_cases(
                 earlier,
-                sources,
+                list(sources.values()),
                 other_patient=other_patient,
-                noted=lambda at, notes: batch.note(cases[at].name, notes),
+                noted=lambda at, notes: batch.note(list(sources)[at], notes),
                 executor=executor,
                 progress=progress,
             )
             if others:
                 prior = build_prior(prior.cohort, pool=others, executor=executor, progress=progress)
-    if target:
-        write_prior(target, prior)
+        if target:
+            if not (overwrite or is_read_from(target, add_to)):
+                require_replaceable(target, prior.cohort)
+            write_prior(target, prior)
     return prior
 
 
-def prior_target(out: Source | None) -> Path | None:
-    if out is None:
-        return None
-    if kind_of(out) != "prior":
-        raise InputError(f"{out} is no name for a prior. Give a file that ends in .mprior.")
-    return output_folder(Path(out).parent) / Path(out).name
+def built(
+    fitted: FittedCases,
+    out: Source | None,
+    pool: Sequence[Prior],
+    overwrite: bool,
+    executor: Executor,
+    progress: Progress,
+) -> Prior:
+    """Return the prior of fitted cases, and write it to `out`."""
+    with claimed_prior(out, progress) as target:
+        if target and not overwrite:
+            require_replaceable(target, fitted.cohort)
+        prior = build_prior(fitted.cohort, pool=pool, executor=executor, progress=progress)
+        if target:
+            progress(1.0, "Saving")
+            write_prior(target, prior)
+    return prior
+
+
+def forget(
+    prior: Prior | Source,
+    image: Any = None,
+    *,
+    number: int | None = None,
+    out: Source | None = None,
+    series: str | None = None,
+    overwrite: bool = False,
+    jobs: Jobs = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Prior:
+    """Return the prior without this scan, or without its `number`th, from 1; and write it to `out`."""
+    if (image is None) == (number is None):
+        raise InputError("Say which scan to take out: give its image or its --number, and not both.")
+    with claimed_prior(out, progress) as target:
+        earlier = load_prior(prior)
+        count = len(earlier.cohort.samples)
+        if number is not None and not 1 <= number <= count:
+            raise InputError(f"The prior has no scan {number}. Give a number from 1 to {count}.")
+        which = read_scan(anchored(image), series=series) if number is None else number - 1
+        if target and not (overwrite or is_read_from(target, prior)):
+            require_replaceable(target, earlier.cohort)
+        with running(jobs, scheduler, progress) as (executor, progress):
+            smaller = remove_case(earlier, which, executor=executor, progress=progress)
+        if target:
+            write_prior(target, smaller)
+    return smaller

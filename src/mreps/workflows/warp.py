@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,15 +13,13 @@ from mreps.io.files import Source
 from mreps.io.images.scans import read_scan, write_displacement, write_volume
 from mreps.io.markups import read_points
 from mreps.io.names import case_name
-from mreps.io.stored.results import RESULT_FILE
 from mreps.io.tables import write_csv
 from mreps.medial.warp import Warp
-from mreps.workflows.batch import output_folder
+from mreps.workflows.batch import output_folder, outputs
 from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.models import chosen_names, models_of
 from mreps.workflows.inputs.organs import OrganNames
-from mreps.workflows.saving import restored
-from mreps.workflows.segmentation import Segmentation
+from mreps.workflows.segmentation import Segmentation, as_stored
 
 FIELD_FILE = "warp.nrrd"
 
@@ -43,7 +40,7 @@ def warp(
     Each day is a segmentation, a case's folder or an m-rep. With `out`, writes the field there, the moving
     day's `images` and `labels` on the fixed day's grid (or that of `like`), and where `points` go.
     """
-    days = _opened(fixed), _opened(moving)
+    days = as_stored(anchored(fixed)), as_stored(anchored(moving))
     here, there = map(models_of, days)
     if not (names := chosen_names(organs, (name for name in here if name in there), "pair of days")):
         raise InputError("The two days have no organ in common. Segment both with one prior.")
@@ -57,25 +54,20 @@ def warp(
     if carried and grid is None:
         raise InputError("The fixed day's grid is unknown. Give its image with --like.")
     found = Warp.between([here[name] for name in names], [there[name] for name in names], _background(*days))
-    if out is not None:
-        folder, field_grid = output_folder(out), _field_grid(found.lattice, grid)
-        write_displacement(folder / FIELD_FILE, found.displacements(field_grid), field_grid)
+    if out is None:
+        return found
+    with outputs(output_folder(out)) as draft:
+        field_grid = _field_grid(found.lattice, grid)
+        write_displacement(draft / FIELD_FILE, found.displacements(field_grid), field_grid)
         for name, (path, kind) in targets.items():
-            write_volume(
-                folder / name,
-                found.resampled(read_scan(path).image, grid or field_grid, labels=kind == "labels"),
-            )
+            brought = found.resampled(read_scan(path).image, grid or field_grid, labels=kind == "labels")
+            write_volume(draft / name, brought)
         if points is not None:
             starts = read_points(anchored(points))
             columns = [f"{day}_{axis}" for day in ("fixed", "moving") for axis in "xyz"]
             rows = np.hstack([starts, found.points(starts)])
-            write_csv(folder / "points.csv", [dict(zip(columns, row, strict=True)) for row in rows])
+            write_csv(draft / "points.csv", [dict(zip(columns, row, strict=True)) for row in rows])
     return found
-
-
-def _opened(day: Any) -> Any:
-    day = anchored(day)
-    return restored(day) if isinstance(day, Path) and (day / RESULT_FILE).is_file() else day
 
 
 def _background(fixed: Any, moving: Any) -> Array | None:

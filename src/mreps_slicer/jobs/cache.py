@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mreps import Prior, Result
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.files import existing
@@ -13,8 +14,7 @@ from mreps.io.images.scans import read_scan
 from mreps.io.stored.archive import SCRATCH, read_archive
 from mreps.io.stored.prior_file import read_prior
 from mreps.io.stored.results import result_from_bytes, result_to_bytes
-from mreps.segmentation.prior import Prior
-from mreps.segmentation.result import Result
+from mreps.workflows.edit import made_by
 
 _RESULTS_KEPT = 4
 _results: dict[bytes, Result] = {}
@@ -37,7 +37,7 @@ class Inputs:
     def prior_of(self, result: Result) -> Prior | None:
         """Return the prior if it is still there, and still the one that made the result."""
         prior = self.prior if self.prior_file and Path(self.prior_file).is_file() else None
-        return prior if prior and prior.digest == result.prior_digest else None
+        return prior if prior and made_by(result, prior) else None
 
 
 @lru_cache(1)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from mreps import Result
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
-from mreps.segmentation.editing import edit as engine
-from mreps.segmentation.result import Result
+from mreps.workflows.edit import amended
 from mreps.workflows.inputs.organs import known_name
 from mreps_slicer.jobs.cache import Inputs, result_of
 from mreps_slicer.jobs.outcome import Flag, Outcome, masks_near, outcome_of, same_voxels
@@ -42,30 +42,28 @@ def fit_painting(
     if not segments:
         raise InputError("Every segment of this result has been deleted or emptied. Segment the image again.")
     written = masks_near(before, inputs.grid)
-    changed = [name for name, mask in segments.items() if not same_voxels(written[name], mask)]
+    changed = {name: mask for name, mask in segments.items() if not same_voxels(written[name], mask)}
     if not changed and segments.keys() == written.keys():
         return None
     result = replace(
         before, organs={name: organ for name, organ in before.organs.items() if name in segments}
     )
-    for name in changed:
-        result = engine.edit_organ(result, inputs.scan, None, name, painted=segments[name])
-    return outcome_of(result, inputs.grid)
+    return outcome_of(amended(result, inputs.scan, None, paint=changed), inputs.grid)
 
 
 def mark_fine(progress: Progress, inputs: Inputs, state: Array, flag: Flag) -> Outcome:
     result = result_of(state)
     organ = known_name(flag.organ, result.organs, "result")
-    return outcome_of(engine.mark_fine(result, organ, flag.patch), inputs.grid)
+    return outcome_of(amended(result, inputs.scan, None, organ, fine=[flag.patch]), inputs.grid)
 
 
 def set_tolerance(progress: Progress, inputs: Inputs, state: Array, mm: float) -> Outcome:
-    return outcome_of(engine.with_tolerance(result_of(state), mm), inputs.grid)
+    return outcome_of(amended(result_of(state), inputs.scan, None, tolerance_mm=mm), inputs.grid)
 
 
 def _edited(inputs: Inputs, state: Array, organ: str, points: Array, line: bool) -> Result:
     result = result_of(state)
     given = result, inputs.scan, inputs.prior_of(result), known_name(organ, result.organs, "result")
     if line:
-        return engine.edit_organ(*given, contours=[Contour(points, closed=False)])
-    return engine.edit_organ(*given, points=points)
+        return amended(*given, contours=[Contour(points, closed=False)])
+    return amended(*given, points=points)

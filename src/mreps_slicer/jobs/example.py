@@ -1,6 +1,8 @@
 """The generated example: days of one phantom patient, kept in Slicer's cache."""
 
+import filecmp
 import shutil
+from itertools import count
 from pathlib import Path
 
 from mreps.base.progress import Progress, part
@@ -27,10 +29,14 @@ def training_days(progress: Progress, folder: str) -> tuple[str, str]:
 
 def day_and_prior(progress: Progress, folder: str) -> tuple[Scan, str]:
     """Return a new day, and a fresh copy of the prior of the earlier ones, which is trained only once."""
-    trained, copy = Path(folder, "trained.mprior"), Path(folder, "example.mprior")
+    trained = Path(folder, "trained.mprior")
     if not trained.is_file():
         days = training_days(part(progress, 0, 0.1), folder)
         train(*days, LABELS, out=trained, progress=part(progress, 0.1, 1))
+    copies = (Path(folder, f"example{f'-{number}' * (number > 1)}.mprior") for number in count(1))
+    copy = next(
+        one for one in copies if not one.exists() or filecmp.cmp(one, trained)
+    )  # not one that has grown
     with atomic(copy) as draft:
         shutil.copyfile(trained, draft)
     return Scan(new_day().scan.channels, "ct"), str(copy)

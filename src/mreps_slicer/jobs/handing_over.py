@@ -1,64 +1,69 @@
-"""Exporting a result, and the warp between two."""
+"""Handing a result on: to a folder, to its prior, or to a warp."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from mreps import Prior, Segmentation, forget, train
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
+from mreps.base.words import counted
+from mreps.imaging.marks import Landmarks
+from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.dicom.choosing import find_series
-from mreps.io.dicom.rtstruct_export import write_rtstruct
 from mreps.io.dicom.series import Series
 from mreps.io.images.scans import read_scan
-from mreps.io.labels.segments import label_values
-from mreps.io.stored.result_folders import finished_report
 from mreps.io.stored.results import require_formats
-from mreps.segmentation.cohort import scan_digest
 from mreps.workflows import warp as workflow
-from mreps.workflows.saving import chosen_formats, save
-from mreps.workflows.segmentation import Segmentation
-from mreps_slicer.jobs.cache import Inputs, result_of
+from mreps.workflows.edit import saved_as_edited
+from mreps.workflows.priors import Summary, claimed_prior, organs_in
+from mreps.workflows.segmentation import chosen_formats, folder_for_scan
+from mreps_slicer.jobs.cache import Inputs, prior_at, result_of
+from mreps_slicer.jobs.outcome import masks_near
 
 _SAME_IMAGE = 0.95  # correlation; resampling leaves more, and another day's scan has less
+_DAY = "This day"
 
 
-def export(
-    progress: Progress,
-    inputs: Inputs,
-    state: Array,
-    folder: str,
-    form: str,
-    dicom: tuple[str, ...],
-    to_own: Array,
-) -> str:
-    """Write a result folder. `to_own` undoes the image's parent transforms, for the RTSTRUCT."""
+@dataclass(frozen=True, eq=False)
+class Export:
+    folder: str
+    form: str
+    dicom: tuple[str, ...]  # the series' folder or files
+    world_to_series: Array  # undoes the image's parent transforms, for the RTSTRUCT
+    revision: str | None  # of the stored result that this one came from
+    overwrite: bool
+
+
+def free_folder(progress: Progress, inputs: Inputs, wanted: str) -> str:
+    return str(folder_for_scan(Path(wanted), inputs.scan))
+
+
+def export(progress: Progress, inputs: Inputs, state: Array, to: Export) -> tuple[str, str | None]:
+    """Write a result folder; return what to tell the user, and the result's revision."""
     progress(0.0, "Checking")
-    result, series = result_of(state), None
-    prior = inputs.prior_of(result)
-    own = {name: organ.surface.transformed(to_own) for name, organ in result.organs.items()}
-    if form == "rtstruct" and dicom:
-        points = np.concatenate([surface.vertices for surface in own.values()])
-        series = _series_of(inputs.scan.image.transformed(to_own), points, dicom)
-    require_formats([form], series)
+    result, folder, series = result_of(state), Path(to.folder), None
+    if to.form == "rtstruct" and to.dicom:
+        points = np.concatenate([organ.surface.vertices for organ in result.organs.values()])
+        image = inputs.scan.image.transformed(to.world_to_series)
+        series = _series_of(image, apply(to.world_to_series, points), to.dicom)
+    require_formats([to.form], series)
     progress(0.5, "Writing")
-    values = {organ.name: organ.value for organ in prior.cohort.organs} if prior else {}
-    labels, target, digest = label_values(list(result.organs), values), Path(folder), scan_digest(inputs.scan)
-    earlier = finished_report(target) or {}  # with its fingerprint, a batch run again keeps this result
-    extra = {
-        "edited": True,
-        "fingerprint": earlier.get("fingerprint") if earlier.get("image") == digest else None,
-    }
-    moved = not np.allclose(to_own, np.eye(4))
-    done = Segmentation(target.name, result, inputs.grid, digest, labels, target)
-    save(done, chosen_formats(() if series and moved else form), series, (), extra)
-    if series and moved:
-        write_rtstruct(target / "rtstruct.dcm", series, own)
-    but = ", but for the RTSTRUCT," if series else ""
-    return f"Written to {folder}." + (
-        f" The files{but} lie where the transform puts the image." if moved else ""
+    prior = inputs.prior_of(result)
+    done = Segmentation.of(folder.name, result, inputs.scan, organs_in(prior) if prior else ())
+    done = replace(done, grid=inputs.grid, revision=to.revision)
+    done, notes = saved_as_edited(
+        done, folder, chosen_formats(to.form), series, (), to.overwrite, to.world_to_series
     )
+    said = [f"Written to {folder}.", *(note for note in notes if note not in result.notes)]
+    if not np.allclose(to.world_to_series, np.eye(4)):
+        said.append(
+            f"The files{', but for the RTSTRUCT,' if series else ''} lie where the transform puts the image."
+        )
+    return " ".join(said), done.revision
 
 
 def _series_of(image: Volume, points: Array, dicom: tuple[str, ...]) -> Series:
@@ -81,3 +86,47 @@ def warp(progress: Progress, source: Array, target: Array, grid: Grid, folder: s
     days = [Segmentation("", result_of(state), grid, "", {}) for state in (target, source)]
     workflow.warp(days[0], days[1], out=folder)
     return str(Path(folder, workflow.FIELD_FILE))
+
+
+def describe(progress: Progress, file: str) -> Summary:
+    return Summary.of(prior_at(file))
+
+
+def accept(
+    progress: Progress, inputs: Inputs, state: Array, landmarks: Landmarks | None, other_patient: bool
+) -> str:
+    file, result = _prior_file(inputs), result_of(state)
+    if any(organ.patches for organ in result.organs.values()):
+        raise InputError(
+            "Only a reviewed result is added. First mend each flagged patch, or mark it as fine."
+        )
+    with claimed_prior(file, progress):
+        before = Summary.of(prior_at(file)).scans
+        grown = train(
+            {_DAY: inputs.scan},
+            {_DAY: masks_near(result, inputs.grid)},
+            landmarks=landmarks and {_DAY: landmarks},
+            add_to=file,
+            out=file,
+            reviewed=True,
+            other_patient=other_patient,
+            progress=progress,
+        )
+    if Summary.of(grown).scans == before:
+        return "This day is in the prior already. To replace it, first take it out, under Advanced."
+    return f"This day has been added to the prior, {_now_holds(grown)}"
+
+
+def take_out(progress: Progress, inputs: Inputs) -> str:
+    smaller = forget(_prior_file(inputs), inputs.scan, out=inputs.prior_file, progress=progress)
+    return f"This day has been taken out of the prior, {_now_holds(smaller)}"
+
+
+def _prior_file(inputs: Inputs) -> str:
+    if not inputs.prior_file:
+        raise InputError("This result has no prior. To begin one with it, use M-rep Training.")
+    return inputs.prior_file
+
+
+def _now_holds(prior: Prior) -> str:
+    return f"which now holds {counted(Summary.of(prior).scans, 'scan')}."

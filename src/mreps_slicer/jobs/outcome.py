@@ -1,17 +1,16 @@
 """A result as the panel shows it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mreps import OrganResult, Patch, Result
 from mreps.base.arrays import Array, norm
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.standards import style_of
 from mreps.medial.mrep import MRep
-from mreps.segmentation.doubt.patches import Patch
-from mreps.segmentation.result import Result
 from mreps_slicer.jobs.cache import state_of
 
 _FAVOUR_MM = 4.0
@@ -52,15 +51,18 @@ class Outcome:
 def outcome_of(result: Result, grid: Grid, notes: Sequence[str] = ()) -> Outcome:
     organs = result.organs
     masks = masks_near(result, grid)
-    shown = {
-        name: Shown(organ.surface, organ.doubt, organ.flagged, masks[name], organ.model, organ.stages)
-        for name, organ in organs.items()
-    }
+    shown = {name: _shown(organ, masks[name]) for name, organ in organs.items()}
     flags = [Flag(name, patch) for name, organ in organs.items() for patch in organ.patches]
     flags.sort(key=lambda flag: -flag.patch.doubt * flag.patch.area_mm2)
     own = [f"{style_of(name).title}: {note}" for name, organ in organs.items() for note in organ.notes]
     tolerance = next(iter(organs.values())).tolerance_mm
     return Outcome(state_of(result), shown, tuple(flags), (*notes, *result.notes, *own), tolerance)
+
+
+def _shown(organ: OrganResult, mask: Volume) -> Shown:
+    """`replace` leaves behind what a value has cached, which would be most of the message."""
+    stages = {stage: replace(model) for stage, model in organ.stages.items()}
+    return Shown(replace(organ.surface), organ.doubt, organ.flagged, mask, replace(organ.model), stages)
 
 
 def masks_near(result: Result, grid: Grid) -> dict[str, Volume]:

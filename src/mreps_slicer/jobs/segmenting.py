@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from mreps.base.arrays import Array
 from mreps.base.choices import MatchChoice, Stage
@@ -10,13 +11,10 @@ from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
-from mreps.io.stored.results import read_result
-from mreps.segmentation import segment as engine
-from mreps.segmentation.cohort import Organ
-from mreps.segmentation.options import Options
 from mreps.workflows import segment as workflow
+from mreps.workflows.edit import amended
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
-from mreps.workflows.inputs.organs import among
+from mreps.workflows.segmentation import paint_in, restored
 from mreps_slicer.jobs.cache import Inputs, result_of, scan_at
 from mreps_slicer.jobs.outcome import Outcome, outcome_of
 
@@ -56,27 +54,16 @@ def preload(progress: Progress, inputs: Inputs) -> None:
 
 def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: Stage) -> Outcome:
     (scan, notes), prior = scan_at(inputs.scan_file), inputs.prior
-    organs = among(prior.cohort.organs, settings.organs) if prior else tuple(map(Organ, start.painted))
-    painted = read_contours(start.painted, organs) if start.painted else {}
-    names = [organ.name for organ in organs]
-    result = engine.segment_scan(
-        scan,
-        prior,
-        contours={
-            name: drawn for name, drawn in (painted | start.contours).items() if not prior or name in names
-        },
-        landmarks=start.landmarks,
-        organs=names if prior else None,
-        options=Options(settings.match, settings.tolerance_mm, until, settings.other_patient, start.ends),
-        progress=progress,
+    organs = settings.organs if prior else dict.fromkeys([*start.painted, *start.contours])
+    plan = workflow.Plan.of(
+        prior, organs, settings.match, settings.tolerance_mm, until, settings.other_patient, start.ends
     )
-    return outcome_of(result, inputs.grid, notes)
+    painted = read_contours(start.painted, plan.organs) if start.painted else {}
+    return outcome_of(plan.run(scan, painted | start.contours, start.landmarks, progress), inputs.grid, notes)
 
 
 def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: Stage, match: MatchChoice) -> Outcome:
-    result = result_of(state)
-    options = Options(match, next(iter(result.organs.values())).tolerance_mm)
-    result = engine.run_stage(result, inputs.scan, inputs.prior, stage, options=options, progress=progress)
+    result = workflow.after_stage(result_of(state), inputs.scan, inputs.prior, stage, match, progress)
     return outcome_of(result, inputs.grid)
 
 
@@ -96,10 +83,11 @@ def segment_folder(
     return tuple(map(row, batch.names))
 
 
-def open_case(progress: Progress, case: CaseRow) -> tuple[Scan, Outcome]:
+def open_case(progress: Progress, case: CaseRow) -> tuple[Scan, Outcome, str | None]:
+    """Return a case's scan, its result with any paint of its folder fitted, and the result's revision."""
     inputs = _cases(case.images)[case.name]
-    scan = read_scan(inputs.image, series=inputs.series)
-    return scan, outcome_of(read_result(case.folder), scan.grid)
+    scan, done = read_scan(inputs.image, series=inputs.series), restored(Path(case.folder))
+    return scan, outcome_of(amended(done.result, scan, None, paint=paint_in(done)), scan.grid), done.revision
 
 
 @lru_cache(1)

@@ -1,34 +1,35 @@
-"""Fitting the training cases.
+"""Fitting the training cases, and building, showing and testing a prior from them.
 
 The fitted cases stay in a file of the scratch folder, which the panel also keeps in the scene.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from mreps import Fit
 from mreps.base.errors import InputError
 from mreps.base.parallel import running
 from mreps.base.progress import Progress
-from mreps.fitting.mask import Fit
-from mreps.imaging.marks import Landmarks
+from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import existing, visible_files
 from mreps.io.labels.contents import labels_in
 from mreps.io.names import kind_of
-from mreps.io.stored.archive import SCRATCH, Format, read_archive, write_archive
-from mreps.segmentation.cohort import Cohort, Organ
-from mreps.training import refitting
-from mreps.training.cases import Case, CaseSource
-from mreps.training.cohort import gather
-from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.inputs.checks import require_organs, require_reviewed
-from mreps.workflows.inputs.loading import case_sources, load_case
+from mreps.io.stored.prior_file import FittedCases, read_fitted, write_fitted
+from mreps.workflows import cohorts
+from mreps.workflows.batch import Batch, logged
+from mreps.workflows.evaluate import left_out_scores
+from mreps.workflows.inputs.cases import find_labelled_cases
 from mreps.workflows.inputs.organs import required_organs
+from mreps.workflows.priors import Statistics
+from mreps.workflows.study import study
+from mreps.workflows.train import built
+from mreps_slicer.jobs.cache import prior_at
 
-_FITTED = Format("mreps fitted cases", 1)
+_fitted = lru_cache(1)(read_fitted)
 
 
 @dataclass(frozen=True)
@@ -38,22 +39,6 @@ class Method:
     modality: str = "auto"
     figure: str = "auto"
     reviewed: bool = False  # results of mreps may be among the labels
-
-
-@dataclass(frozen=True, eq=False)
-class SceneCase:
-    scan: Scan
-    segments: dict[str, Volume]
-    label_map: Volume | None
-    landmarks: Landmarks | None
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    cohort: Cohort
-    names: tuple[str, ...]  # of its samples
-    notes: dict[str, tuple[str, ...]]
-    failures: dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,68 +71,84 @@ def fit_folders(
 ) -> Fits:
     organs = required_organs(method.organs)
     cases = find_labelled_cases(images, labels, organs, landmarks=landmarks)
-    require_organs([case.labels for case in cases], organs)
-    if not method.reviewed:
-        require_reviewed(cases)
-    return _fit(progress, file, [case.name for case in cases], case_sources(cases, organs), method)
+    batch: Batch[Any] = Batch(case.name for case in cases)
+    sources = cohorts.checked_sources(batch, cases, organs, required=True, reviewed=method.reviewed)
+    return _fit(progress, file, batch, sources, method)
 
 
 def fit_scene(progress: Progress, file: str, cases: dict[str, str], method: Method) -> Fits:
-    """Fit cases, each given as the file of a `SceneCase`."""
-    sources = [partial(_scene_case, part, required_organs(method.organs)) for part in cases.values()]
-    return _fit(progress, file, list(cases), sources, method)
+    """Fit cases, each given as a scratch archive of its `CaseInputs`."""
+    return _fit(
+        progress, file, Batch(cases), cohorts.sources_in(cases, required_organs(method.organs)), method
+    )
 
 
 def reopen(progress: Progress, file: str) -> Fits:
-    return _fits(read_fitted(file))
+    return _fits(_fitted(file))
+
+
+def open_prior(progress: Progress, file: str, prior_file: str) -> tuple[Fits, Statistics]:
+    prior = prior_at(prior_file)
+    return _saved(file, cohorts.cases_of(prior, "Scan ")), Statistics.of(prior)
 
 
 def case_region(progress: Progress, file: str, case: str, organ: str) -> tuple[Scan, Volume]:
-    """Return the part of a case's image round an organ, and the organ's label."""
-    fitted = read_fitted(file)
-    region = fitted.cohort.samples[fitted.names.index(case)].regions[organ]
-    return Scan(region.scan.channels[:1], fitted.cohort.frame.modality), region.mask
+    return cohorts.region_of(_fitted(file), case, organ)
 
 
 def refit(progress: Progress, file: str, new_file: str, case: str, organ: str) -> Fits:
-    fitted = read_fitted(file)
-    return save_fitted(
-        new_file, replace(fitted, cohort=refitting.refit(fitted.cohort, fitted.names.index(case), organ))
-    )
+    return _saved(new_file, cohorts.refitted(_fitted(file), case, organ))
 
 
-def _fit(
-    progress: Progress, file: str, names: list[str], sources: Sequence[CaseSource], method: Method
-) -> Fits:
-    choices: dict[str, Any] = {"align": method.align, "modality": method.modality, "figure": method.figure}
-    with running(progress=progress, cases=len(sources), preload=[__name__]) as (executor, progress):
-        found = gather(
-            sources, required_organs(method.organs), **choices, executor=executor, progress=progress
+def build(
+    progress: Progress, file: str, excluded: tuple[str, ...], out: str, pool: str | None, overwrite: bool
+) -> Statistics:
+    fitted = _included(file, excluded, 1)
+    files = [path for path in visible_files(existing(pool)) if kind_of(path) == "prior"] if pool else []
+    others = [prior_at(str(path)) for path in files if path.resolve() != Path(out).resolve()]
+    if pool and not others:
+        raise InputError(f"{pool} holds no other .mprior file to pool with. Choose another folder, or none.")
+    with running(progress=progress) as (executor, progress):
+        return Statistics.of(built(fitted, out, others, overwrite, executor, progress))
+
+
+def leave_one_out(
+    progress: Progress, file: str, excluded: tuple[str, ...], contours: bool
+) -> dict[str, dict[str, dict[str, Measures]]]:
+    """Return the measures by case, organ and stage."""
+    fitted = _included(file, excluded, 2)
+    with running(progress=progress) as (executor, progress):
+        scored = left_out_scores(
+            fitted, "contours" if contours else "auto", executor=executor, progress=progress
         )
-    notes = {names[at]: said for at, said in found.notes.items()}
-    failures = {names[at]: cause for at, cause in found.failures.items()}
-    return save_fitted(file, Fitted(found.cohort, tuple(names[at] for at in found.kept), notes, failures))
+        return {name: {organ: score.stages for organ, score in scores.items()} for name, scores in scored}
 
 
-def _scene_case(file: str, organs: Sequence[Organ]) -> Case:
-    case = read_archive(file, SceneCase, SCRATCH)
-    return load_case(
-        CaseInputs("", case.scan, case.label_map or case.segments, landmarks=case.landmarks), organs
-    )
+def export_study(progress: Progress, file: str, excluded: tuple[str, ...], folder: str) -> str:
+    with logged() as notes:
+        study(cohorts.fits_of(_included(file, excluded, 2)), out=folder, progress=progress)
+    return " ".join([f"Wrote cases.csv and modes.csv in {folder}.", *notes])
 
 
-def save_fitted(file: str, fitted: Fitted) -> Fits:
-    write_archive(file, fitted, _FITTED)
+def _fit(progress: Progress, file: str, batch: Batch[Any], sources: cohorts.Sources, method: Method) -> Fits:
+    choices = {"align": method.align, "modality": method.modality, "figure": method.figure}
+    with running(progress=progress, cases=len(sources), preload=[cohorts.__name__]) as (executor, progress):
+        fitted = cohorts.fitted_cases(
+            batch, sources, required_organs(method.organs), choices, executor, progress
+        )
+    return _saved(file, fitted)
+
+
+def _included(file: str, excluded: Sequence[str], least: int) -> FittedCases:
+    if len(set(_fitted(file).names) - set(excluded)) < least:
+        raise InputError(f"This needs at least {('one case', 'two cases')[least - 1]}. Add or include more.")
+    return cohorts.without(_fitted(file), excluded)
+
+
+def _saved(file: str, fitted: FittedCases) -> Fits:
+    write_fitted(file, fitted)
     return _fits(fitted)
 
 
-@lru_cache(1)
-def read_fitted(file: str) -> Fitted:
-    return read_archive(file, Fitted, _FITTED)
-
-
-def _fits(fitted: Fitted) -> Fits:
-    organs = tuple(organ.name for organ in fitted.cohort.organs)
-    samples = zip(fitted.names, fitted.cohort.samples, strict=True)
-    cases = {name: {organ: region.fit for organ, region in one.regions.items()} for name, one in samples}
-    return Fits(organs, cases, fitted.notes, fitted.failures)
+def _fits(fitted: FittedCases) -> Fits:
+    return Fits(cohorts.organs_of(fitted), cohorts.fits_of(fitted), fitted.notes, fitted.failures)

@@ -11,10 +11,13 @@ from mreps.base.arrays import Array
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import apply
 from mreps.io.meshes import lines_mesh, surface_mesh
+from mreps.io.names import case_name
+from mreps.io.standards import style_of
+from mreps.io.stored.mrep_file import read_mrep
 from mreps.medial.mrep import MRep
 from mreps_slicer.scene.nodes import LPS_TO_RAS, Node, add_node, remove, with_role
 
-_COLOURS = "colours"
+_COLOURS, _DROPPED = "colours", "dropped"  # roles
 _RAMP = np.array([(0.2, 0.7, 0.9), (1.0, 0.9, 0.2), (0.9, 0.1, 0.1)])  # blue, yellow, red
 
 
@@ -86,6 +89,15 @@ def add_skeleton(model: MRep, name: str, role: str, *, scratch: bool) -> list[No
         nodes[-1].GetDisplayNode().SetLineWidth(2)
     set_skeleton(nodes, model)
     return nodes
+
+
+def add_mrep_file(file: str) -> list[Node]:
+    """Add the boundary, the medial sheet, the atoms and the spokes of a `.mrep.json` file."""
+    model, style = read_mrep(file), style_of(case_name(file))
+    boundary = add_model(style.title, _DROPPED, style.colour)
+    boundary.GetDisplayNode().SetOpacity(0.4)
+    set_surface(boundary, model.surface)
+    return [boundary, *add_skeleton(model, style.title, _DROPPED, scratch=False)]
 
 
 def set_skeleton(nodes: list[Node], model: MRep) -> None:

@@ -1,5 +1,6 @@
 """Volume nodes to and from volumes."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -34,6 +35,15 @@ def scan_of(channels: Sequence[Node]) -> Scan:
     return Scan(
         volumes, DICOM_MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
     )
+
+
+def name_for_files(node: Node) -> str:
+    """Return a volume's name. Slicer calls a series "2: Pelvis" on every day, so that gets its date."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    date = hierarchy.GetItemAttribute(hierarchy.GetItemParent(item), "DICOM.StudyDate") if item else ""
+    name = re.sub(r"^(\d+): ", r"\1 ", node.GetName())
+    return f"{date} {name}" if date else name
 
 
 def stamp_of(channels: Sequence[Node]) -> list[object]:

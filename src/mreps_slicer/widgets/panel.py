@@ -2,17 +2,18 @@
 
 from collections.abc import Callable
 from html import escape
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import qt
 import slicer
 
-from mreps.base.errors import Cancelled, InputError
+from mreps.base.errors import Cancelled, InputError, Occupied
 from mreps_slicer.logic import Logic
-from mreps_slicer.widgets.settings import Settings
+from mreps_slicer.widgets.fields import Settings
 from mreps_slicer.worker.tasks import Task
 
 L = TypeVar("L", bound=Logic)
+S = TypeVar("S")
 BUSY = "Wait for the work in hand, or cancel it."
 _CONTROLS = {  # the engine's remedies name the command line's options
     "--other-patient": '"Allow another patient\'s prior" under Advanced',
@@ -26,13 +27,14 @@ _CONTROLS = {  # the engine's remedies name the command line's options
 }
 
 
+def in_panel_words(text: str) -> str:
+    for option, control in _CONTROLS.items():
+        text = text.replace(option, control)
+    return text
+
+
 def _ignore(value: object) -> None:
     pass
-
-
-class Section(Protocol):
-    def refresh(self) -> None:
-        """Bring the widgets up to date. This is called often, and starts no work unless a choice changed."""
 
 
 class Panel(Generic[L]):
@@ -45,10 +47,11 @@ class Panel(Generic[L]):
         self.form.setMRMLScene(slicer.mrmlScene)
         self.logic = logic
         self.settings = Settings(logic.getParameterNode, self.refresh_soon)
-        self.sections: list[Section] = []
+        self.sections: list[Section[L, Any]] = []
         self.entered = self._refreshing = False
         self._tips: dict[str, str] = {}
         self._then: dict[Task[Any], Callable[[Any], object]] = {}
+        self._insist: dict[Task[Any], Callable[[], None]] = {}
         self._ensured: dict[str, tuple[object, Task[Any] | None]] = {}
         self._shortcuts: list[Any] = []
         self._soon = qt.QTimer()  # the scene's events come in bursts, and in the midst of its changes
@@ -121,6 +124,11 @@ class Panel(Generic[L]):
             then(task.value)
         self.refresh()
 
+    def write(self, start: Callable[[bool], Task[Any]]) -> None:
+        """Run a task that takes `overwrite`. If it would lose something, ask, and then run it with that."""
+        self._insist[task := start(False)] = lambda: self.run(start(True))
+        self.run(task)
+
     def ensure(
         self, name: str, key: object, start: Callable[[], Task[Any]], then: Callable[[Any], object] = _ignore
     ) -> None:
@@ -141,9 +149,7 @@ class Panel(Generic[L]):
         button.toolTip = f"<p>{escape(unless)}</p>" if unless else tip
 
     def say(self, text: str, *, bad: bool = False) -> None:
-        for option, control in _CONTROLS.items():
-            text = text.replace(option, control)
-        self.ui.statusLabel.text, self.complaining = text, bad
+        self.ui.statusLabel.text, self.complaining = in_panel_words(text), bad
         self.ui.statusLabel.styleSheet = "color: #d2402a" if bad else ""
         self.ui.statusLabel.visible = bool(text)
 
@@ -165,6 +171,12 @@ class Panel(Generic[L]):
         self.settings.stale = True
         self.say("")
 
+    def _ask(self, cause: str, insist: Callable[[], None]) -> None:
+        if slicer.util.confirmOkCancelDisplay(f"<p>{escape(cause)} Replace it?</p>"):
+            insist()
+        else:
+            self.say(f"Nothing was written. {cause}")
+
     def _show_progress(self) -> None:
         task = self.logic.runner.shown
         self.ui.progressFrame.visible = task is not None
@@ -174,8 +186,12 @@ class Panel(Generic[L]):
 
     def _on_ended(self, task: Task[Any]) -> None:
         then, remark, self.logic.remark = self._then.pop(task, None), self.logic.remark, ""
+        insist = self._insist.pop(task, None)
         self._show_progress()
-        if isinstance(task.error, Cancelled):
+        if insist and isinstance(task.error, Occupied):
+            cause = task.error.args[0]
+            qt.QTimer.singleShot(0, lambda: self._ask(cause, insist))  # not within the worker's signal
+        elif isinstance(task.error, Cancelled):
             if task.title:
                 self.say("Cancelled.")
         elif isinstance(task.error, InputError):
@@ -188,3 +204,17 @@ class Panel(Generic[L]):
         if then is not None and task.error is None:
             then(task.value)
             self.refresh()
+
+
+class Section(Generic[L, S]):
+    """A part of a form. All that it knows of the other parts is the state that they share."""
+
+    def __init__(self, panel: Panel[L], state: S) -> None:
+        self.panel, self.ui, self.logic, self.state = panel, panel.ui, panel.logic, state
+        self.set_up()
+
+    def set_up(self) -> None:
+        """Connect the widgets."""
+
+    def refresh(self) -> None:
+        """Bring the widgets up to date. This is called often, and starts no work unless a choice changed."""

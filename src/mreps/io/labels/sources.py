@@ -20,6 +20,7 @@ from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.meshes import SPOKES_ENDING
 from mreps.io.names import case_name, kind_of
 from mreps.io.organs import Wanted
+from mreps.io.stored.result_folders import require_unpainted_label_map
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def resolved(source: Any, organs: Sequence[Wanted]) -> Any:
     if not path.is_dir():
         return path
     if (path / SEGMENTATION_FILE).is_file():
+        require_unpainted_label_map(path)
         return path / SEGMENTATION_FILE
     files = [file for file in visible_files(path) if kind_of(file) in ("image", "surface")]
     named = {unquote(case_name(file)): file for file in files if not file.name.endswith(SPOKES_ENDING)}

@@ -1,12 +1,25 @@
-"""`.mprior`: a trained prior in one file."""
+"""`.mprior`, a trained prior in one file; and the fitted cases that a saved scene keeps."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from mreps.io.files import Source
 from mreps.io.stored.archive import Format, read_archive, write_archive
+from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.prior import Prior
 
 PRIOR = Format("mreps prior", 1)
+FITTED = Format("mreps fitted cases", 1)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedCases:
+    """Training cases, aligned and fitted, from which a prior is built."""
+
+    cohort: Cohort
+    names: tuple[str, ...]  # of its samples
+    notes: dict[str, tuple[str, ...]]
+    failures: dict[str, str]  # why each of the other cases could not be used
 
 
 def read_prior(source: Source) -> Prior:
@@ -25,3 +38,11 @@ def read_prior_without_cases(source: Source) -> Prior:
 def write_prior(target: Source, prior: Prior) -> None:
     """Write the prior; an earlier file of that name survives if this fails."""
     write_archive(target, prior, PRIOR)
+
+
+def read_fitted(source: Source) -> FittedCases:
+    return read_archive(source, FittedCases, FITTED)
+
+
+def write_fitted(target: Source, fitted: FittedCases) -> None:
+    write_archive(target, fitted, FITTED)

@@ -1,22 +1,18 @@
-"""A case's folder of results. Its `report.json` is written last and lists every file's checksum."""
+"""A case's folder of results. Its `report.json` arrives last and lists every file's checksum."""
 
-import shutil
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.files import Source, read_json, reading, write_json, writing
-from mreps.io.names import kind_of
+from mreps.io.files import Source, read_json, reading, write_json
 from mreps.io.stored.archive import Format
+from mreps.io.stored.drafts import checksum, drafting, files_in, in_the_way, publish
 
 REPORT_FILE = "report.json"
 REPORT = Format("mreps report", 1)
-_DRAFT = ".writing-"
+LABEL_MAP_FILE = "segmentation.nii.gz"
 
 
 def read_report(folder: Source) -> dict[str, Any]:
@@ -24,59 +20,58 @@ def read_report(folder: Source) -> dict[str, Any]:
     with reading(path, "report"):
         report = read_json(path)
         REPORT.check(path, report)
-        return {**report, "files": dict(report["files"])}
+        if any(Path(name).name != name or name == ".." for name in report["files"]):
+            raise ValueError("it lists a file outside its folder")
+        return {**report, "files": dict(report["files"]), "organs": dict(report["organs"])}
 
 
-def finished_report(folder: Source) -> dict[str, Any] | None:
-    """Return the report if every file that it lists is there, unchanged."""
-    report = _earlier_report(Path(folder))
-    if report and all(_checksum(Path(folder, name)) == wanted for name, wanted in report["files"].items()):
-        return report
-    return None
-
-
-@contextmanager
-def replacing(target: Source, report: dict[str, Any]) -> Iterator[Path]:
-    """Give a folder to write to; its files then take the place of the earlier result's.
-
-    Files of the user's stay. Labels that the user has changed are renamed, with a note in the report.
-    """
-    folder = Path(target)
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for stale in folder.glob(f"{_DRAFT}*"):  # of a process that was killed
-            shutil.rmtree(stale, ignore_errors=True)
-        with TemporaryDirectory(prefix=_DRAFT, dir=folder) as name:
-            yield Path(name)
-            drafts = sorted(Path(name).iterdir())
-            report["files"] = {draft.name: _checksum(draft) for draft in drafts}
-            report["notes"] = [*report.get("notes", ()), *_clear(folder, report["files"])]
-            for draft in drafts:
-                draft.replace(folder / draft.name)
-        write_json(folder / REPORT_FILE, report)
-
-
-def _clear(folder: Path, coming: dict[str, str]) -> Iterator[str]:
-    """Remove the earlier result; yield a note for each file that is set aside instead."""
-    earlier = _earlier_report(folder).get("files", {})
-    (folder / REPORT_FILE).unlink(missing_ok=True)
-    for path in sorted(folder.iterdir()):
-        if path.name not in earlier and path.name not in coming:
-            continue
-        if _checksum(path) in (earlier.get(path.name), coming.get(path.name)):
-            path.unlink()
-        elif kind_of(path) in ("image", "dicom"):
-            kept = next(new for n in count(1) if not (new := folder / f"kept-{n}-{path.name}").exists())
-            path.rename(kept)
-            yield f"{path.name} was not as mreps wrote it, and has been kept as {kept.name}."
-
-
-def _earlier_report(folder: Path) -> dict[str, Any]:
+def any_report(folder: Source) -> dict[str, Any]:
+    """Return the folder's report, or an empty one if it has none that can be read."""
     try:
         return read_report(folder)
     except InputError:
         return {}
 
 
-def _checksum(path: Path) -> str:
-    return f"{zlib.crc32(path.read_bytes()):08x}" if path.is_file() else ""
+def finished_report(folder: Source) -> dict[str, Any] | None:
+    """Return the report if every file that it lists is there, unchanged."""
+    report = any_report(folder)
+    return (
+        report if report and not any(is_changed(folder, report, name) for name in report["files"]) else None
+    )
+
+
+def is_changed(folder: Source, report: dict[str, Any], name: str) -> bool:
+    """Return whether the report lists a file, and that is no longer as it was written."""
+    return name in report.get("files", ()) and checksum(Path(folder, name)) != report["files"][name]
+
+
+def require_unpainted_label_map(folder: Path) -> None:
+    """The folder's labels are read from its .seg.nrrd, which would pass over paint on its label map."""
+    if (folder / LABEL_MAP_FILE).is_file() and is_changed(folder, any_report(folder), LABEL_MAP_FILE):
+        raise InputError(
+            f"{folder / LABEL_MAP_FILE} has been changed, and the other files there have not. "
+            "Fit its paint with `mreps edit`, or give that file in place of its folder."
+        )
+
+
+@contextmanager
+def replacing(target: Source, report: dict[str, Any]) -> Iterator[Path]:
+    """Give a folder to write to; its files then take the place of the earlier result's, all or none.
+
+    Only a file that the earlier report vouches for is removed. Any other that is in the way is renamed,
+    with a note in the report.
+    """
+    folder = Path(target)
+    with drafting(folder) as draft:
+        yield draft
+        report["files"] = {name: checksum(draft / name) for name in files_in(draft)}
+        earlier = any_report(folder)
+        own = {**earlier.get("files", {}), REPORT_FILE: checksum(folder / REPORT_FILE) if earlier else ""}
+        kept = in_the_way(draft, own)
+        notes = [
+            f"{name} was not as mreps wrote it, and has been kept as {new}." for name, new in kept.items()
+        ]
+        report["notes"] = [*report.get("notes", ()), *notes]
+        write_json(draft / REPORT_FILE, report)
+        publish(draft, kept, own, last=REPORT_FILE)

@@ -6,6 +6,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mreps.base.arrays import Array
 from mreps.base.choices import LabelFormat, require_choice
 from mreps.base.errors import InputError
@@ -22,7 +24,7 @@ from mreps.io.names import safe_name
 from mreps.io.stored.archive import Format, pack, read_archive, write_archive
 from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.stored.report_file import fit_report, organ_report
-from mreps.io.stored.result_folders import REPORT, replacing
+from mreps.io.stored.result_folders import LABEL_MAP_FILE, REPORT, replacing
 from mreps.medial.mrep import MRep
 from mreps.segmentation.result import Result
 
@@ -54,12 +56,14 @@ def write_result(
     *,
     formats: Iterable[str] = (),
     series: Series | None = None,
+    scan_to_series: Array | None = None,
     labels: Mapping[str, object] = {},
     extra: Mapping[str, Any] = {},
 ) -> dict[str, Any]:
     """Write the models, the segmentation on `grid` and any other formats; return the report.
 
-    `labels` gives organs' label values, and `extra` more entries for the report.
+    `scan_to_series` takes the RTSTRUCT to where the series lies, if the scan was moved from there. `labels`
+    gives organs' label values, and `extra` more entries for the report.
     """
     formats = tuple(formats)
     require_formats(formats, series)
@@ -74,9 +78,10 @@ def write_result(
         write_archive(draft / RESULT_FILE, result, RESULT)
         write_segments(draft / SEGMENTATION_FILE, masks, values, unreviewed=True)
         if "nifti" in formats:
-            write_label_map(draft / "segmentation.nii.gz", masks, values)
+            write_label_map(draft / LABEL_MAP_FILE, masks, values)
         if "rtstruct" in formats and series:
-            surfaces = {name: organ.surface for name, organ in result.organs.items()}
+            matrix = np.eye(4) if scan_to_series is None else scan_to_series
+            surfaces = {name: organ.surface.transformed(matrix) for name, organ in result.organs.items()}
             write_rtstruct(draft / "rtstruct.dcm", series, surfaces)
     return report
 

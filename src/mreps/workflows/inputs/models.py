@@ -7,6 +7,7 @@ from typing import Any
 from mreps.base.errors import InputError
 from mreps.io.files import read_json, visible_files
 from mreps.io.names import case_name, kind_of
+from mreps.io.stored.drafts import KEPT
 from mreps.io.stored.mrep_file import read_mrep
 from mreps.medial.mrep import MRep
 from mreps.shape.studies import groups_note
@@ -31,7 +32,10 @@ def models_of(source: Any) -> dict[str, MRep]:
 
 
 def mrep_files(path: Path) -> list[Path]:
-    return [file for file in (visible_files(path) if path.is_dir() else [path]) if kind_of(file) == "mrep"]
+    files = (
+        [file for file in visible_files(path) if not file.name.startswith(KEPT)] if path.is_dir() else [path]
+    )
+    return [file for file in files if kind_of(file) == "mrep"]
 
 
 def warn_of_groups(organ: str, models: Iterable[MRep]) -> None:

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from support import jobs
 
 from mreps.base.errors import Cancelled
 from mreps.base.executor import SERIAL, outcomes
 from mreps.imaging.volume import Volume
-from mreps.workflows.resuming import journal
-from mreps.workflows.resuming.fingerprints import fingerprint
+from mreps.io.stored.archive import SCRATCH, read_archive
+from mreps.workflows import resuming as journal
+from mreps.workflows.resuming import fingerprint
 
 
 @pytest.fixture
@@ -53,7 +55,7 @@ def test_answers_to_other_inputs_are_not_used(attempt):
 @pytest.mark.parametrize("kept", [0, 0.5])
 def test_a_half_written_answer_is_made_again(attempt, tmp_path, kept):
     attempt(stop_at=4)
-    (path,) = tmp_path.rglob("*-0-1.zip")
+    (path,) = (file for file in tmp_path.glob(".*/*") if 1 in read_archive(file, tuple, SCRATCH)[0])
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     assert attempt()[0] == [1, 4, 5]
 
@@ -72,14 +74,36 @@ def test_a_case_that_failed_only_once_does_not_shift_the_others_answers(tmp_path
         assert squares(executor, None) == ["0", "1", "4", "9"]
 
 
-def test_a_fingerprint_follows_contents_and_not_places_or_dates(tmp_path):
-    def header(folder, voxels):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "ct.mhd").write_text("ElementDataFile = ct.raw")
-        (tmp_path / folder / "ct.raw").write_bytes(voxels)
-        return tmp_path / folder / "ct.mhd"
+META = "ObjectType = Image\nNDims = 3\nDimSize = 2 2 2\nElementType = MET_UCHAR\nElementDataFile = "
+NRRD = "NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nencoding: raw\n"
 
-    assert (
-        fingerprint(header("a", b"12")) == fingerprint(header("b", b"12")) != fingerprint(header("c", b"13"))
-    )
+
+@pytest.mark.parametrize(
+    ("name", "header", "data"),
+    [
+        ("ct.mhd", META + "ct.raw", ["ct.raw"]),
+        ("ct.mhd", META + "../voxels", ["../voxels"]),
+        ("ct.mha", META + "local.raw", ["local.raw"]),
+        ("ct.mhd", META + "LIST\nz0\nz1", ["z0", "z1"]),
+        ("ct.mhd", META + "z%d 0 1 1", ["z0", "z1"]),
+        ("ct.nhdr", NRRD + "data file: .hidden/voxels.bin", [".hidden/voxels.bin"]),
+        ("ct.nrrd", NRRD + "datafile: z%d 0 1 1", ["z0", "z1"]),
+    ],
+)
+def test_a_fingerprint_follows_a_headers_voxels_wherever_they_lie(tmp_path, name, header, data):
+    def saved(folder, last):
+        path = tmp_path / folder / "case" / name
+        (path.parent / ".hidden").mkdir(parents=True)
+        path.write_text(header + "\n")
+        for file, voxels in zip(data, np.split(np.uint8([*range(7), last]), len(data)), strict=True):
+            (path.parent / file).write_bytes(voxels.tobytes())
+        assert sitk.ReadImage(path)[1, 1, 1] == last
+        return path
+
+    paths = saved("a", 7), saved("b", 7), saved("c", 8)
+    for first, same, other in map(fingerprint, paths), (fingerprint(path.parent) for path in paths):
+        assert first == same != other
+
+
+def test_a_fingerprint_follows_the_nesting():
     assert fingerprint([[1], 2]) != fingerprint([[1, 2]])

@@ -1,0 +1,131 @@
+"""A prior's file, and when it may be written over; and what a prior has learned, as users are told it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from mreps.base.arrays import Array
+from mreps.base.errors import InputError, Occupied
+from mreps.base.progress import Progress, silent
+from mreps.base.words import counted, listed
+from mreps.imaging.masks import occupied_box
+from mreps.io.files import Source, leftover_drafts
+from mreps.io.names import kind_of
+from mreps.io.stored.locks import locked
+from mreps.io.stored.prior_file import read_prior, write_prior
+from mreps.segmentation.cohort import Cohort, Organ
+from mreps.segmentation.prior import Prior
+from mreps.shape.prior import ShapePrior
+from mreps.shape.studies import groups_note
+from mreps.workflows.batch import output_folder
+from mreps.workflows.resuming import digest
+
+
+def save_prior(prior: Prior, path: Source, *, overwrite: bool = False) -> None:
+    """Write a prior to a `.mprior` file. Without `overwrite`, it replaces no prior that holds other cases."""
+    with claimed_prior(path) as target:
+        assert target is not None
+        if not overwrite:
+            require_replaceable(target, prior.cohort)
+        write_prior(target, prior)
+
+
+@contextmanager
+def claimed_prior(out: Source | None, progress: Progress = silent) -> Iterator[Path | None]:
+    """Give the file for a prior, if there is one, once no other command writes it."""
+    if out is None:
+        yield None
+        return
+    if kind_of(out) != "prior":
+        raise InputError(f"{out} is no name for a prior. Give a file that ends in .mprior.")
+    target = (output_folder(Path(out).parent) / Path(out).name).resolve()  # a link stays one
+    with locked(target, target.with_name(f".{target.name}.lock"), progress):
+        for draft in leftover_drafts(target):  # they hold image data
+            with suppress(OSError):
+                draft.unlink()
+        yield target
+
+
+def organs_in(prior: Prior) -> tuple[Organ, ...]:
+    """Return a prior's organs, with their values in the training labels."""
+    return prior.cohort.organs
+
+
+def is_read_from(target: Path, source: Prior | Source) -> bool:
+    """Return whether the target is the very file that a prior is given as."""
+    return not isinstance(source, Prior) and Path(source).expanduser().resolve() == target
+
+
+def require_replaceable(target: Path, cohort: Cohort) -> None:
+    """Raise Occupied unless the cohort has every labelled organ of every scan that the file's prior has."""
+    if not target.exists() or not target.stat().st_size:
+        return
+    try:
+        held = _labels(read_prior(target).cohort)
+    except InputError:
+        held = set()
+    if not held:
+        raise Occupied(f"{target} exists, and could not be made again from these cases.")
+    have = _labels(cohort)
+    if organs := {organ for _, organ, _ in held} - {organ for _, organ, _ in have}:
+        raise Occupied(f"{target} is a prior of the {listed(sorted(organs))}, which the new one would lack.")
+    if scans := {scan for scan, _, _ in held} - {scan for scan, _, _ in have}:
+        raise Occupied(f"{target} holds {counted(len(scans), 'scan')} that the new prior would lack.")
+    if relabelled := {scan for scan, _, _ in held - have}:
+        raise Occupied(f"{target} holds other labels of {counted(len(relabelled), 'scan')} among these.")
+
+
+def _labels(cohort: Cohort) -> set[tuple[str, str, str]]:
+    """Return the scan's digest, the organ and the label's digest, of each label."""
+    return {
+        (sample.digest, organ, digest(region.mask.array[occupied_box(region.mask.array)].copy("C")))
+        for sample in cohort.samples
+        for organ, region in sample.regions.items()
+    }
+
+
+@dataclass(frozen=True)
+class Summary:
+    organs: tuple[str, ...]
+    tubes_first: tuple[str, ...]
+    alignment: str
+    scans: int
+    whose: str  # "one patient" or "a population"
+
+    @classmethod
+    def of(cls, prior: Prior) -> "Summary":
+        tubes_first = sorted(
+            prior.organs, key=lambda name: prior.organs[name].shape.mean.figure.kind != "tube"
+        )
+        whose = "one patient" if prior.frame.one_patient else "a population"
+        return cls(
+            tuple(prior.organs), tuple(tubes_first), prior.frame.method, len(prior.cohort.samples), whose
+        )
+
+    @property
+    def text(self) -> str:
+        return f"{', '.join(self.organs)}; from {counted(self.scans, 'scan')} of {self.whose}"
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """What a prior knows of one organ."""
+
+    shape: ShapePrior
+    quantiles: dict[str, tuple[Array, Array]]  # by region: the mean and the SD
+    remark: str
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    text: str
+    organs: dict[str, Learned]
+
+    @classmethod
+    def of(cls, prior: Prior) -> "Statistics":
+        organs = {}
+        for name, organ in prior.organs.items():
+            remark = groups_note([sample.model(name) for sample in prior.cohort.having(name)], name)
+            organs[name] = Learned(organ.shape, organ.quantiles.curves(), remark or "")
+        return cls(Summary.of(prior).text, organs)

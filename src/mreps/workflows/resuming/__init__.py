@@ -1,1 +1,0 @@
-"""Telling finished work from stale or half-written work."""
