@@ -10,7 +10,7 @@ from mreps.io.organs import match_name
 from mreps.io.standards import STANDARDS, style_of
 from mreps_slicer.scene import markups, nodes, segments, views
 from mreps_slicer.scene.nodes import IMAGE, ORGAN, Node
-from mreps_slicer.widgets.fields import set_items
+from mreps_slicer.widgets.fields import line_edit_of, set_items
 from mreps_slicer.widgets.panel import Section
 from MRepSegmentationLib.logic import MRepSegmentationLogic
 from MRepSegmentationLib.review import Review
@@ -26,7 +26,7 @@ class StartSection(Section[MRepSegmentationLogic, State]):
         self._observer: tuple[Any, int] | None = None
         self.ui.organCombo.lineEdit().setPlaceholderText("Name the organ")
         self.ui.organCombo.connect("editTextChanged(QString)", lambda: panel.refresh())
-        self.ui.priorPath.connect("currentPathChanged(QString)", self._suit_prior)
+        line_edit_of(self.ui.priorPath).connect("textChanged(QString)", self._suit_prior)
         panel.press(self.ui.drawButton, self._draw)
         panel.press(self.ui.removeContourButton, self._remove_last)
         panel.press(self.ui.paintButton, self._paint)

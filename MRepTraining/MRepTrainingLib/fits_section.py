@@ -16,7 +16,7 @@ class FitsSection(Section[MRepTrainingLogic, State]):
         self.table = Table(self.ui.fitTable, HEADINGS, lambda case: self._show_current())
         self.ui.organCombo.connect("currentIndexChanged(int)", lambda: self._show_current())
         panel.press(self.ui.excludeButton, self._exclude, "X")
-        panel.press(self.ui.refitButton, self._refit, "F")
+        panel.press(self.ui.refitButton, self._refit, "A")
         panel.key("PgDown", lambda: self.table.step(1))
         panel.key("PgUp", lambda: self.table.step(-1))
 

@@ -6,6 +6,7 @@ from support import clinic
 from support.days import day
 from support.panels import (
     add_image,
+    add_series,
     jump,
     node_names,
     press,
@@ -23,6 +24,8 @@ from mreps.io.labels.masks import read_masks
 from mreps.io.stored.result_folders import read_report
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.segmentation.cohort import Organ
+
+ARROW, CROSS = 0, 2  # Qt's cursor shapes
 
 
 @pytest.fixture
@@ -83,7 +86,7 @@ def test_a_click_moves_the_boundary_and_keys_undo_and_redo_it(user, panel):
     keys(user, panel, "E")
     user.click_slice("Red", ras(point))
     settle(user, panel)
-    assert gap(panel, point) < 1.5
+    assert gap(panel, point) < 1.5 and user.cursor("Red") == CROSS
     assert segment_array(panel.state.review.node, "Bladder", panel.state.image).sum() > voxels.sum()
     keys(user, panel, "Ctrl+Z")
     assert (surface(panel).vertices == before).all() and not panel.ui.undoButton.enabled
@@ -94,6 +97,7 @@ def test_a_click_moves_the_boundary_and_keys_undo_and_redo_it(user, panel):
     keys(user, panel, "Ctrl+Z")
     user.click_slice("Red", ras(outside(panel, 6, side=-1)))
     assert panel.logic.runner.idle and gap(panel, point) < 1.5, "keys and clicks belong to the open module"
+    assert user.cursor("Red") == ARROW
     slicer.util.selectModule("MRepSegmentation")
     press(user, panel, panel.ui.segmentButton)
     assert "earlier result is kept" in panel.ui.statusLabel.text and len(panel.logic.reviews()) == 2
@@ -180,14 +184,8 @@ def test_the_volumes_are_the_reports_and_an_export_asks_before_it_loses_anothers
 
 def test_days_that_slicer_names_alike_get_folders_of_their_own(user, ready, tmp_path):
     ready.ui.organsEdit.text, ready.ui.exportPath.currentPath = "prostate", str(tmp_path / "out")
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     for number, date in (4, ""), (5, ""), (6, "20240305"), (5, ""):
-        image = add_image(day(number).scan.image)
-        image.SetName("2: Pelvis")
-        study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
-        hierarchy.SetItemAttribute(study, "DICOM.StudyDate", date)
-        hierarchy.CreateItem(study, image)
-        ready.ui.imageSelector.setCurrentNode(image)
+        ready.ui.imageSelector.setCurrentNode(add_series(day(number).scan.image, "2: Pelvis", date))
         press(user, ready, ready.ui.startStageButton)
         press(user, ready, ready.ui.exportButton)
     assert {path.name for path in (tmp_path / "out").iterdir()} == {

@@ -29,7 +29,7 @@ CLICK = clinic.CENTRE - [0, 0, 11]
 
 def opened(user, module):
     panel = user.open(module).panel
-    assert slicer.mrmlScene.ReadFromMRB(str(GOLDEN / "scene.mrb"), True)
+    assert slicer.mrmlScene.ReadFromMRB(str(GOLDEN / "scene.mrb"))
     settle(user, panel)
     assert not panel.complaining, panel.ui.statusLabel.text
     return panel

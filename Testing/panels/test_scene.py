@@ -8,7 +8,7 @@ import vtk
 from scipy.spatial.transform import Rotation
 from support import clinic
 from support.align import reordered
-from support.panels import add_image, add_segmentation, put_under, ras, segment_array, slicer
+from support.panels import add_image, add_segmentation, add_series, put_under, ras, segment_array, slicer
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
@@ -77,6 +77,17 @@ def test_a_warping_parent_is_refused_with_the_remedy(oblique):
     image.SetAndObserveTransformNodeID(parent.GetID())
     with pytest.raises(InputError, match="Harden transform"):
         volumes.scan_of([image])
+
+
+def test_a_series_is_taken_as_it_lies_if_slicer_only_mended_its_rounded_positions(oblique):
+    from mreps_slicer.scene import volumes
+
+    image = add_series(clinic.ct_of(oblique), error_mm=0.1)
+    assert volumes.grid_of(image).matrix == pytest.approx(oblique.matrix)
+    put_under(image.GetParentTransformNode(), shift=(0, 0, 7))
+    assert volumes.grid_of(image).centre == pytest.approx(oblique.grid.centre + [0, 0, 7])
+    with pytest.raises(InputError, match="Harden transform"):
+        volumes.grid_of(add_series(clinic.ct_of(oblique), error_mm=1))
 
 
 def test_overlapping_segments_keep_their_overlap_and_other_segments_are_left_alone(oblique):

@@ -90,6 +90,30 @@ def test_a_button_that_cannot_run_says_why(user, day, tmp_path):
     assert "damaged" in ui.statusLabel.text and "can be read" in ui.hintLabel.text
     disabled = [w for w in vars(ui).values() if w.className() == "QPushButton" and not w.enabled]
     assert len(disabled) > 10 and all(button.toolTip.startswith("<p>") for button in disabled)
+    ui.priorPath.currentPath = ""
+    settle(user, panel)
+    assert not panel.complaining and "three contours" in ui.segmentButton.toolTip
+
+
+def test_a_priors_path_counts_at_every_key_and_not_only_when_it_is_valid(user, ready):
+    ui = ready.ui
+    assert ui.segmentButton.enabled
+    ui.priorPath.currentPath = ui.priorPath.currentPath[:-1]
+    settle(user, ready)
+    assert not ui.segmentButton.enabled and "no such file" in ui.priorLabel.text
+
+
+def test_reload_leaves_a_live_panel_with_the_same_choices(user, ready, day):
+    prior = ready.state.prior
+    slicer.util.reloadScriptedModule("MRepSegmentation")
+    panel = slicer.util.getModuleWidget("MRepSegmentation").panel
+    settle(user, panel)
+    assert panel is not ready and (panel.state.prior, panel.state.image.GetName()) == (prior, "CT")
+    panel.ui.organsEdit.text = "prostate"
+    ready.ui.priorPath.currentPath = ""  # the old form lives on, hidden, and must store nothing
+    assert panel.logic.getParameterNode().GetParameter("organsEdit") == '"prostate"'
+    press(user, panel, panel.ui.segmentButton)
+    assert dice(panel, "prostate", day.masks["prostate"]) > 0.85
 
 
 def test_the_result_is_the_commands_on_an_oblique_mirrored_grid_under_a_transform(user, ready, day, tmp_path):

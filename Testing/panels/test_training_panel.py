@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,9 +64,17 @@ def test_from_the_example_to_a_prior_that_segments_a_new_day(user, panel, tmp_pa
     user.click_heading(ui.fitTable, 3)
     worst = list(map(float, column(ui.fitTable, 3)))
     assert worst == sorted(worst) and "day02 (excluded)" in column(ui.fitTable, 0)
-    press(user, panel, ui.refitButton)
+    before = panel.logic.fits
+    user.press("A")
+    settle(user, panel)
+    assert panel.logic.fits is not before
     assert panel.fits.table.current == "day02" and panel.logic.fits.cases["day02"]["prostate"].dice > 0.96
 
+    offered = Path(ui.priorPath.currentPath)
+    offered.parent.mkdir(exist_ok=True)
+    offered.touch()
+    user.restart()
+    assert offered.exists(), "the place that is offered for the user's prior lasts"
     reopen_scene(tmp_path)
     settle(user, panel)
     assert panel.logic.excluded == ("day02",) and ui.fitTable.rowCount == 4

@@ -105,6 +105,9 @@ def start(temporary: Path) -> None:
         app._logic.SetModuleLogic(name, logic)
         logic.SetMRMLScene(scene)
         setattr(slicer.modules, name.lower(), types.SimpleNamespace(logic=lambda made=logic: made))
+    # Desktop Slicer merges a loaded scene's subject hierarchy with its own at once.
+    merge = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy
+    scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: merge(scene))
     app._logic.SetColorLogic(slicer.modules.colors.logic())
     app._layout = LayoutManager(app._logic)
     app._window = modules.qSlicerMainWindow()

@@ -21,6 +21,13 @@ class qSlicerScriptedLoadableModuleWidget(qMRMLWidget):
     def self(self) -> Any:
         return self._panel
 
+    def reload(self) -> None:
+        """Make the module's widget and set it up. As in Slicer, it is not entered, even if the frame is."""
+        name = self.objectName()
+        self._panel = getattr(sys.modules[name], f"{name}Widget")(wrap(self))
+        setattr(slicer.modules, f"{name}Widget", self._panel)
+        self._panel.setup()
+
     def enter(self) -> None:
         self._entered = True
         getattr(self._panel, "enter", lambda: None)()
@@ -54,10 +61,8 @@ class Module:
         if self._frame is None:
             self._frame = qSlicerScriptedLoadableModuleWidget()
             QtWidgets.QVBoxLayout(self._frame).setContentsMargins(0, 0, 0, 0)
-            panel = getattr(self._source, f"{self.name}Widget")(wrap(self._frame))
-            self._frame._panel = panel
-            setattr(slicer.modules, f"{self.name}Widget", panel)
-            panel.setup()
+            self._frame.setObjectName(self.name)
+            self._frame.reload()
             self._frame.setMRMLScene(slicer.mrmlScene)  # after setup(), as in Slicer
         return wrap(self._frame)
 

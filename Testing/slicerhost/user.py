@@ -1,5 +1,6 @@
 """Acts as the user of the panels: opens modules, clicks, types, drags and looks."""
 
+import shutil
 import sys
 import time
 import types
@@ -17,6 +18,7 @@ from .pythonqt import unwrap
 from .widgets import ctkCollapsibleButton
 
 PANEL_WIDTH = 460
+SLICERS_KEYS = {*"BFGRTV[]{}", "Left", "Right", "Up", "Down", "Shift+V"}  # those of its slice views
 LEFT = QtCore.Qt.MouseButton.LeftButton
 
 
@@ -35,6 +37,9 @@ class User:
         """Load a module, enter its panel and return the `<Name>Widget`."""
         self.load(module_file)
         slicer.util.selectModule(module_file.stem)
+        for shortcut in self._window.findChildren(QtGui.QShortcut):
+            if (keys := shortcut.key().toString()) in SLICERS_KEYS:
+                errors.report(f"{keys} is a key of Slicer's slice views")
         return slicer.util.getModuleWidget(module_file.stem)
 
     def quit(self) -> None:
@@ -49,6 +54,14 @@ class User:
                 for widget in frame.findChildren(QtCore.QObject):
                     widget.blockSignals(True)
                     getattr(widget, "setMRMLScene", lambda scene: None)(None)
+
+    def restart(self) -> None:
+        """Do to the files what a new start may do: Slicer prunes its cache."""
+        shutil.rmtree(slicer.app.cachePath)
+        Path(slicer.app.cachePath).mkdir()
+
+    def cursor(self, view: str) -> int:
+        return slicer.app.layoutManager().sliceWidget(view)._cursor
 
     def reach(self, widget: Any) -> Any:
         """Unfold the section that holds a widget, and check that it can be used."""

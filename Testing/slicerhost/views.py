@@ -9,7 +9,7 @@ import vtk
 from PySide6.QtGui import QImage
 from vtk.util.numpy_support import vtk_to_numpy
 
-SIZE = 420
+SIZE, ARROW = 420, 0
 
 
 class _View:
@@ -43,6 +43,8 @@ class _View:
 
 
 class SliceWidget(_View):
+    _cursor = _default_cursor = ARROW
+
     def __init__(self, app_logic: Any, name: str, orientation: str) -> None:
         self._logic = slicer.vtkMRMLSliceLogic()
         self._logic.SetMRMLApplicationLogic(app_logic)
@@ -78,7 +80,10 @@ class SliceWidget(_View):
 
     def sliceView(self) -> Any:
         return types.SimpleNamespace(
-            interactor=lambda: self._mouse, setViewCursor=lambda cursor: None, unsetViewCursor=lambda: None
+            interactor=lambda: self._mouse,
+            setViewCursor=lambda cursor: setattr(self, "_cursor", cursor.shape()),
+            unsetViewCursor=lambda: setattr(self, "_cursor", ARROW),
+            setDefaultViewCursor=lambda cursor: setattr(self, "_default_cursor", cursor.shape()),
         )
 
     def _act(self, ras: Sequence[float], *events: str) -> None:
@@ -87,6 +92,7 @@ class SliceWidget(_View):
         vtk.vtkMatrix4x4.Invert(self._node.GetXYToRAS(), to_screen)
         x, y, _, _ = to_screen.MultiplyPoint([*ras, 1.0])
         self._mouse.SetEventInformation(round(x), round(y))
+        self._cursor = self._default_cursor  # Slicer asks for that at every move over no widget
         for event in ("MouseMove", *events):
             self._mouse.InvokeEvent(f"{event}Event")
 

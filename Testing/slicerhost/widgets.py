@@ -1,5 +1,7 @@
 """Stand-ins for Slicer's and CTK's widgets. Public names must exist in api.json."""
 
+import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 from PySide6 import QtWidgets
@@ -152,21 +154,35 @@ class ctkCollapsibleButton(QtWidgets.QWidget):
 
 
 class ctkPathLineEdit(_Composite):
+    """As in CTK, only a path that suits the name filters is announced; and the line edit is a new one
+    whenever the history button comes or goes."""
+
     currentPathChanged = Signal(str)
     Dirs, Files, Writable, AdjustToMinimumContentsLength = 1, 2, 32, 2
-    filters, nameFilters = _setting(int, 7), _setting("QStringList", [])  # these are stored only
-    sizeAdjustPolicy, showHistoryButton = _setting(int, 1), _setting(bool, True)
+    filters, nameFilters, sizeAdjustPolicy = _setting(int, 7), _setting("QStringList", []), _setting(int, 1)
 
     def __init__(self, parent: Any = None) -> None:
         super().__init__(parent)
-        self._edit = self._holds(QtWidgets.QLineEdit())
+        self._edit, self._history = self._holds(QtWidgets.QLineEdit()), True
         self._holds(QtWidgets.QToolButton(text="..."))
-        self._edit.textChanged.connect(self.currentPathChanged)
+        self._edit.textChanged.connect(self._announce)
+
+    def _announce(self, path: str) -> None:
+        patterns = re.findall(r"\*[^ )]*", " ".join(self.nameFilters)) or ["*"]
+        if any(fnmatchcase(path, pattern) for pattern in patterns):
+            self.currentPathChanged.emit(path)
+
+    def _show_history(self, shown: bool) -> None:
+        old, self._edit, self._history = self._edit, QtWidgets.QLineEdit(self._edit.text()), shown
+        self.layout().replaceWidget(old, self._edit)
+        old.setParent(None)
+        self._edit.textChanged.connect(self._announce)
 
     def setCurrentPath(self, path: str) -> None:
         self._edit.setText(path)
 
     currentPath = Property(str, lambda self: self._edit.text(), setCurrentPath)
+    showHistoryButton = Property(bool, lambda self: self._history, _show_history)
 
 
 class ctkSliderWidget(_Composite):

@@ -21,6 +21,7 @@ except ImportError as error:
     )
 
 import slicer
+import vtk
 from slicerhost import errors
 from support import panel_jobs
 
@@ -58,6 +59,28 @@ def train_briefly(panel):
 
 def add_image(volume, name="CT", kind="vtkMRMLScalarVolumeNode"):
     return slicer.util.addVolumeFromArray(volume.array.T, np.diag([-1, -1, 1, 1]) @ volume.matrix, name, kind)
+
+
+def add_series(volume, name="2: Pelvis", date="", error_mm=0.004):
+    """Add an image as Slicer's DICOM reader does: a slice over 0.001 mm off gets it a grid transform."""
+    node, hierarchy = add_image(volume), slicer.mrmlScene.GetSubjectHierarchyNode()
+    node.SetName(name)
+    study = hierarchy.CreateStudyItem(hierarchy.GetSceneItemID(), "Study")
+    hierarchy.SetItemAttribute(study, "DICOM.StudyDate", date)
+    hierarchy.CreateItem(study, node)
+    corners, field = vtk.vtkImageData(), slicer.vtkOrientedGridTransform()
+    corners.SetDimensions(2, 2, volume.grid.shape[2])
+    corners.SetOrigin(node.GetOrigin())
+    corners.SetSpacing(volume.grid.spacing * [*volume.grid.shape[:2], 1])
+    corners.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    field.SetDisplacementGridData(corners)
+    parent = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLGridTransformNode", f"{name} acquisition transform")
+    parent.SetAndObserveTransformToParent(field)
+    displacements = slicer.util.arrayFromGridTransform(parent)
+    displacements[:] = 0
+    displacements[3, ..., 2] = error_mm
+    node.SetAndObserveTransformNodeID(parent.GetID())
+    return node
 
 
 def add_segmentation(image, masks, name="Drawn"):

@@ -22,6 +22,8 @@ class PanelWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.panel = getattr(import_module(f"{self.moduleName}Lib.panel"), f"{self.moduleName}Panel")(self)
         self.logic, self.ui = self.panel.logic, self.panel.ui
+        if self.parent.isEntered:  # after Reload, Slicer does not enter it again
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

@@ -16,6 +16,7 @@ Node = Any
 """A vtkMRMLNode."""
 
 LPS_TO_RAS = RAS_TO_LPS  # the map is its own inverse
+ROUNDING_MM = 0.2  # positions with one decimal are less far off than this
 ROLE = "mreps.role"  # attribute: what a node is to mreps
 ORGAN = "mreps.organ"  # attribute
 IMAGE = "mreps.image"  # reference
@@ -62,17 +63,27 @@ def references(node: Node, role: str) -> list[Node]:
 
 def to_lps(node: Node) -> Array:
     """Return the matrix from a node's own RAS, through its parent transforms, to the world's LPS."""
-    parent = node.GetParentTransformNode()
-    if parent is None:
-        return RAS_TO_LPS
-    if not parent.IsTransformToWorldLinear():
-        raise InputError(
-            f'"{node.GetName()}" lies under a transform that warps it. In the Data module, right-click its '
-            'transform icon and choose "Harden transform".'
-        )
-    matrix = vtk.vtkMatrix4x4()
-    parent.GetMatrixTransformToWorld(matrix)
-    return RAS_TO_LPS @ slicer.util.arrayFromVTKMatrix(matrix)
+    own_to_world, parent = np.eye(4), node
+    while parent := parent.GetParentTransformNode():
+        if parent.IsLinear():
+            matrix = vtk.vtkMatrix4x4()
+            parent.GetMatrixTransformToParent(matrix)
+            own_to_world = slicer.util.arrayFromVTKMatrix(matrix) @ own_to_world
+        elif not _is_rounding(parent):
+            raise InputError(
+                f'"{node.GetName()}" lies under a transform that warps it. In the Data module, right-click '
+                'its transform icon and choose "Harden transform".'
+            )
+    return RAS_TO_LPS @ own_to_world
+
+
+def _is_rounding(transform: Node) -> bool:
+    """Slicer puts a DICOM series under a grid transform if a slice is even 0.001 mm off its place."""
+    field = transform.GetTransformToParentAs("vtkOrientedGridTransform", False)
+    grid = field and field.GetDisplacementGrid()
+    if not grid or field.GetDisplacementShift():
+        return False
+    return abs(field.GetDisplacementScale()) * grid.GetPointData().GetScalars().GetRange(-1)[1] <= ROUNDING_MM
 
 
 def read_transform(file: Path, name: str) -> Node:

@@ -10,7 +10,7 @@ import slicer
 PRIOR_FILES = "M-rep prior (*.mprior)"
 _KINDS = {  # class: the property that holds the choice, and the signal of its change
     "qMRMLNodeComboBox": ("currentNodeID", "currentNodeChanged(vtkMRMLNode*)"),
-    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
+    "ctkPathLineEdit": ("currentPath", "textChanged(QString)"),
     "QComboBox": ("currentIndex", "currentIndexChanged(int)"),
     "QLineEdit": ("text", "textChanged(QString)"),
     "QCheckBox": ("checked", "toggled(bool)"),
@@ -25,6 +25,11 @@ def for_paths(edit: Any, *, files: str = "", saving: bool = False) -> None:
     edit.nameFilters = [files] if files else []
     edit.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
     edit.showHistoryButton = False
+
+
+def line_edit_of(edit: Any) -> Any:
+    """Return a ctkPathLineEdit's line edit, after `for_paths`. The former signals valid paths only."""
+    return slicer.util.findChildren(edit, className="QLineEdit")[0]
 
 
 def set_items(combo: Any, items: list[str]) -> bool:
@@ -58,7 +63,7 @@ class Settings:
         for widget in widgets:
             name, signal = _KINDS[widget.className()]
             self._kept.append((widget, name, "" if name == "currentNodeID" else getattr(widget, name)))
-            widget.connect(signal, self._store)
+            (line_edit_of(widget) if name == "currentPath" else widget).connect(signal, self._store)
 
     def restore(self) -> None:
         """Set the widgets from the node, or to their defaults."""

@@ -82,6 +82,7 @@ class Panel(Generic[L]):
 
     def cleanup(self) -> None:
         self.exit()
+        self.settings.stale = True  # Reload only hides the form, whose selectors still follow the scene
         self._soon.stop()
         for tag in self._observers:
             self._scene.RemoveObserver(tag)

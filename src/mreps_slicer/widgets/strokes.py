@@ -37,8 +37,10 @@ class Strokes:
         layout = slicer.app.layoutManager()
         for name in layout.sliceViewNames() if layout else ():
             view, node = layout.sliceWidget(name).sliceView(), layout.sliceWidget(name).mrmlSliceNode()
+            cursor = qt.QCursor(qt.Qt.CrossCursor if on else qt.Qt.ArrowCursor)
+            view.setDefaultViewCursor(cursor)  # to which Slicer returns at every move
             if on:
-                view.setViewCursor(qt.QCursor(qt.Qt.CrossCursor))
+                view.setViewCursor(cursor)
                 for event in ("LeftButtonPressEvent", "MouseMoveEvent", "LeftButtonReleaseEvent"):
                     tag = view.interactor().AddObserver(event, partial(self._on_event, node), 1.0)
                     self._observers.append((view.interactor(), tag))
