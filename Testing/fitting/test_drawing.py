@@ -5,7 +5,7 @@ from support.drawn import GRID, circle
 from mreps.base.arrays import dot, unit
 from mreps.fitting.drawing import MOST_POINTS, Drawing, sections_of, through
 from mreps.fitting.optimiser import Optimiser
-from mreps.fitting.regularity import near, smooth
+from mreps.fitting.regularity import geodesic, smoothness
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.marks import Contour
 from mreps.imaging.sections import cut
@@ -51,8 +51,8 @@ def test_a_model_is_drawn_through_a_contour():
     start, across = ellipsoid(Figure("slab", 9, 5), np.array([25, 14, 9.0])), np.array([1.0, 0, 0])
     terms = [
         through(Drawing.of([circle(0, 11, across)], 1, GRID), 10),
-        near(start, 1e-3),
-        smooth(start, 0.1, 0.1),
+        geodesic(start, 1e-3),
+        smoothness(start, 0.1, 0.1),
     ]
-    (section,) = cut(Optimiser(Chart(start)).run(start, [terms] * 6).surface, np.zeros(3), across)
+    (section,) = cut(Optimiser(Chart(start)).run(start, terms).model.surface, np.zeros(3), across)
     assert np.abs(np.linalg.norm(section.points, axis=1) - 11).max() < 0.4

@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from support.shapes import FIGURES, plain, shaken
 
-from mreps.fitting import guards
-from mreps.fitting.data import on_boundary
+from mreps.fitting.data import between_voxels, on_boundary
+from mreps.fitting.guards import add_guards
 from mreps.fitting.optimiser import Optimiser
-from mreps.fitting.regularity import near, smooth, typical, upright
-from mreps.fitting.system import System
+from mreps.fitting.regularity import geodesic, mahalanobis, orthogonality, smoothness
+from mreps.fitting.system import Gaussian, System
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.transforms import affine
+from mreps.imaging.volume import Grid
 from mreps.medial.legality import Flow, facing, is_legal
 from mreps.medial.tangent import Chart
 
@@ -25,74 +26,116 @@ def slopes(chart, model, residuals):
     )
 
 
-def test_the_normal_equations_are_those_of_the_stacked_residuals(figure):
+def system_of(chart, model, term):
+    term(system := System(chart, model))
+    return system
+
+
+@pytest.mark.parametrize("vertex_count", [100, 500], ids=["coarse", "fine"])
+def test_cost_and_normal_equations_are_those_of_the_stacked_residuals(figure, vertex_count):
     chart, model, rng = Chart(plain(figure)), shaken(plain(figure), 0.4), np.random.default_rng(1)
-    count = len(model.handles)
-    vertices, directions = rng.integers(0, 500, 40), rng.standard_normal((40, 3))
-    rows, root = rng.standard_normal((3, 3, count)), rng.standard_normal((4, count))
-    handles, local = rng.integers(0, count, (5, 3)), rng.standard_normal((5, 3, 3))
-    ends, springs = rng.integers(0, count, (6, 2)), rng.standard_normal((6, 3, 3))
-    gaussian = rng.standard_normal((2, chart.dimension))
+    vertices, directions = rng.integers(0, vertex_count, 40), rng.standard_normal((40, 3))
+    root, gaussian = rng.standard_normal((4, len(model.handles))), rng.standard_normal((2, chart.dimension))
+    corners, spokes, local = (
+        rng.integers(0, 500, (5, 2)),
+        rng.integers(0, 30, 5),
+        rng.standard_normal((5, 3, 3)),
+    )
 
     def parts(model):
-        x = model.handles - chart.origin.handles
+        moved = model.implied.vertices - chart.origin.implied.vertices
+        hubs = (model.spoke_hubs - chart.origin.spoke_hubs)[spokes, None]
         return [
-            np.sum(directions * (model.surface.vertices - chart.origin.surface.vertices)[vertices], axis=1),
-            np.tensordot(rows, x.T),
-            np.sum(local * x[handles], axis=(1, 2)),
-            np.einsum("kij,kj->ki", springs, x[ends[:, 1]] - x[ends[:, 0]]).ravel(),
-            (root @ x).ravel(),
+            np.sum(directions * moved[vertices], axis=1),
+            np.sum(local * np.hstack([moved[corners], hubs]), axis=(1, 2)),
+            (root @ (model.handles - chart.origin.handles)).ravel(),
             gaussian @ (chart.log(model) - 0.5),
         ]
 
-    system, now, x = System(chart, model), parts(model), model.handles - chart.origin.handles
+    system, now = System(chart, model), parts(model)
     system.add_planes(vertices, directions, now[0], np.full(40, 2.0))
-    system.add_rows(rows, now[1], 2.0)
-    system.add_local(handles, local, now[2], 2.0)
-    system.add_springs(ends, 2 * springs.mT @ springs, x[ends[:, 1]] - x[ends[:, 0]])
-    system.add_spread(2 * root.T @ root, x)
-    system.add_gaussian(gaussian.T @ gaussian, 0.5, 2.0)
-    hessian, gradient = system.normal_equations()
+    system.add_rows(np.column_stack([corners, model.mesh.hub_points[spokes]]), local, now[1], 2.0)
+    system.add_spread(2 * root.T @ root, model.handles - chart.origin.handles)
+    system.add_gaussian(Gaussian(gaussian.T @ gaussian, 2.0), 0.5)
+    assert system.cost == pytest.approx(2 * np.sum(np.concatenate(now) ** 2))
     jacobian = slopes(chart, model, lambda each: np.concatenate(parts(each)))
-    np.testing.assert_allclose(hessian, 2 * jacobian.T @ jacobian, atol=2e-3)
-    np.testing.assert_allclose(gradient, 2 * jacobian.T @ np.concatenate(now), atol=1e-4)
+    for basis in None, np.linalg.qr(rng.standard_normal((chart.dimension, 7)))[0].T.astype(np.float32):
+        hessian, gradient = system.normal_equations(basis=basis)
+        along = jacobian if basis is None else jacobian @ basis.T
+        np.testing.assert_allclose(hessian, 2 * along.T @ along, atol=2e-3)
+        np.testing.assert_allclose(gradient, 2 * along.T @ np.concatenate(now), atol=1e-3)
+
+
+def goal_of(model):
+    return model.transformed(affine(1.15 * np.eye(3), np.array([1, -1, 0.5]))).surface
+
+
+TERMS = {
+    "orthogonality": (lambda model: orthogonality(1), 0.9999),
+    "smoothness": (lambda model: smoothness(model, 1, 2), 0.9999),
+    "geodesic": (lambda model: geodesic(model, 1), 0.9999),
+    "guards": (lambda model: add_guards, 0.8),
+    "boundary": (lambda model: on_boundary(Boundary.of_surface(goal_of(model)), reach_mm=1), 0.8),
+    "voxels": (lambda model: between_voxels(goal_of(model).fill(GRID), 1), 0.8),
+}
+GRID = Grid.spanning(np.array([-28, -16, -12]), np.array([28, 16, 12]), 1.0)
+
+
+@pytest.mark.parametrize("name", TERMS)
+def test_a_terms_gradient_is_that_of_its_cost(figure, name):
+    """Data terms and guards hold their normals still, so theirs is only near it."""
+    (make, least), chart = TERMS[name], Chart(plain(figure))
+    term, model = make(chart.origin), shaken(chart.origin, 1.5 if name == "guards" else 0.3)
+    gradient = 2 * system_of(chart, model, term).normal_equations()[1]
+    way = gradient / np.linalg.norm(gradient)
+    after, before = (
+        system_of(chart, chart.exp(chart.log(model) + h * way), term).cost for h in (1e-4, -1e-4)
+    )
+    assert least < (after - before) / 2e-4 / (gradient @ way) < 1 / least
 
 
 def test_the_guards_alone_unfold_a_folded_model(figure):
+    def folding(model):
+        terms = Flow.of(model).bernstein
+        return -np.minimum(terms, 0).sum() / np.abs(terms[2]).mean()
+
     model = shaken(plain(figure), 2.0)
-    optimiser = Optimiser(Chart(plain(figure)))
-    after = optimiser.descend(model, [[]] * 8)
-    assert Flow.of(model).folded.any() and guards.folding(after) < 0.1 * guards.folding(model)
-    assert np.sum(facing(after, after.surface)[0] < 0) < 0.3 * np.sum(facing(model, model.surface)[0] < 0)
+    after = Optimiser(Chart(plain(figure))).descend(model, []).model
+    assert Flow.of(model).folded.any() and folding(after) < 0.1 * folding(model)
+    assert np.sum(facing(after)[0] < 0) < 0.3 * np.sum(facing(model)[0] < 0)
 
 
-def test_a_known_model_is_recovered_from_its_boundary(figure):
-    start = plain(figure)
-    goal = Boundary.of_surface(start.transformed(affine(1.15 * np.eye(3), np.array([1, -1, 0.5]))).surface)
-    found = Optimiser(Chart(start)).run(start, [[on_boundary(goal), smooth(start, 0.01, 0.01)]] * 6)
+def test_a_known_model_is_recovered_and_every_step_lowers_the_cost(figure):
+    start, goal = plain(figure), Boundary.of_surface(goal_of(plain(figure)))
+    terms = [on_boundary(goal, fine=True), smoothness(start, 0.01, 0.01)]
+    runs = [Optimiser(Chart(start), steps=steps).run(start, terms) for steps in (0, 1, 2, 30, 60)]
+    assert [run.converged for run in runs] == [False, False, False, True, True]
+    assert runs[0].cost > runs[1].cost > runs[2].cost > runs[3].cost == runs[4].cost
+    assert runs[3].cost == pytest.approx(Optimiser(Chart(start)).cost(runs[3].model, terms))
     assert goal.distances(start.surface.vertices).mean() > 1
-    assert goal.distances(found.surface.vertices).mean() < 0.05
+    assert goal.distances(runs[3].model.surface.vertices).mean() < 0.05
+
+
+def test_a_step_that_raises_the_cost_is_not_taken(figure):
+    def misleading(system):
+        system.add_planes(
+            np.zeros(1, int), np.eye(3)[:1], np.ones(1), np.ones(1), 99 - system.model.tips[0, 0]
+        )
+
+    start = plain(figure)
+    assert Optimiser(Chart(start)).run(start, [misleading]).model is start
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_result_is_legal_however_hard_it_is_pulled_into_a_fold(figure, seed):
     start, wanted = plain(figure), shaken(plain(figure), 3.0, seed)
-    found = Optimiser(Chart(start)).run(start, [[near(wanted, 10.0**seed)]] * 4)
+    found = Optimiser(Chart(start)).run(start, [geodesic(wanted, 10.0**seed)]).model
     assert not is_legal(wanted) and is_legal(found)
     assert np.abs(found.tips - wanted.tips).mean() < np.abs(start.tips - wanted.tips).mean()
 
 
 def test_steps_stay_in_a_basis(figure):
     chart = Chart(plain(figure))
-    basis = np.eye(chart.dimension)[:5]
-    found = Optimiser(chart, basis).run(chart.origin, [[typical(np.ones(chart.dimension), 1e3, 0.2)]] * 2)
+    basis, pull = np.eye(chart.dimension)[:5], mahalanobis(np.ones(chart.dimension), 1e3, 0.2)
+    found = Optimiser(chart, basis, tolerance=0).run(chart.origin, [pull]).model
     assert chart.log(found) == pytest.approx(0.2 * basis.sum(axis=0), abs=0.01)
-
-
-def test_upright_turns_spokes_towards_the_normals(figure):
-    def lean(model):
-        return 1 - np.sum(model.spoke_directions * model.surface.normals[: figure.spokes], axis=1).mean()
-
-    start = shaken(plain(figure), 1.0)
-    terms = [on_boundary(Boundary.of_surface(plain(figure).surface)), upright(0.1), smooth(start, 0.1, 1)]
-    assert lean(Optimiser(Chart(start)).run(start, [terms] * 5)) < 0.5 * lean(start)

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from mreps.base.arrays import Array, dot, norm, unit
-from mreps.fitting.optimiser import Term
-from mreps.fitting.system import System
+from mreps.fitting.system import System, Term
 from mreps.imaging.marks import Contour
 from mreps.imaging.sections import enclosed
 from mreps.imaging.surface import Surface
@@ -138,10 +137,10 @@ def through(drawing: Drawing, weight: float, reach_mm: float = np.inf) -> Term:
     """The squared distances from the drawing, each point weighing as the square of its spacing."""
 
     def term(system: System) -> None:
-        surface = system.model.surface
+        surface = system.model.implied
         each = weight * drawing.step_mm**2 / surface.areas.sum()
         vertices, directions, sizes = drawing.misses(surface, system.model.mesh)
-        system.add_planes(vertices, directions, sizes, each / np.hypot(1, sizes / reach_mm))
+        system.add_distances(vertices, directions, sizes, np.full(len(sizes), each), reach_mm)
 
     return term
 

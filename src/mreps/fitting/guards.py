@@ -1,41 +1,48 @@
-"""The legality terms, which every step has: hinges that act before anything folds."""
+"""The legality terms (Pizer et al., 3.3): hinges that act before anything folds, and repairs for after."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from mreps.base.arrays import Array, dot, norm, unit
+from mreps.base.arrays import Array, cross, dot, norm, unit
 from mreps.fitting.system import System
 from mreps.medial.legality import Flow, facing
 from mreps.medial.mrep import MRep
 from mreps.medial.subdivision import edges_of
 
-FLOW_MARGINS = np.array([0.02, 0.03, 0.1])[:, None]  # for the Bernstein terms, of a typical cell
-FACING_MARGIN = 0.08  # of a typical triangle
-LEAST_OPENING = 0.35  # |sum| of an edge atom's unit spokes; its crest flips at zero
-LEAST_LENGTH = 0.2  # of the median spoke
-MOST_ROWS = 120
+
+class Hinge(NamedTuple):
+    """A cost of `weight` times the square of how far a quantity falls short of `margin`."""
+
+    margin: Array | float
+    weight: float
 
 
-def add_guards(system: System, weight: float) -> None:
-    _guard_flow(system, 0.3 * weight)
-    _guard_facing(system, 0.1 * weight)
-    _guard_spokes(system, 0.05 * weight)
+FLOW = Hinge(np.array([[0.02], [0.03], [0.1]]), 0.3)  # the flow's Bernstein terms, of a typical cell's
+FACING = Hinge(0.08, 0.1)  # a triangle's area as seen along the spokes, of a typical one's
+LENGTH = Hinge(0.2, 0.05)  # a spoke's length, of the median
+OPENING = Hinge(0.35, 0.05)  # the sum of the two unit spokes that a crest bisects; it flips at zero
+MOST_ROWS = 120  # of triangles; the worst stand for the rest
 
 
-def folding(model: MRep) -> float:
-    """Return how much of the radial flow is inside out, in typical cells."""
-    terms = Flow.of(model).bernstein
-    return float(-np.minimum(terms, 0).sum() / np.abs(terms[2]).mean())
+def add_guards(system: System, weight: float = 1.0) -> None:
+    """Add the four hinges, which every objective has."""
+    _guard_flow(system, weight)
+    _guard_facing(system, weight)
+    _guard_spokes(system, weight)
 
 
 def add_repulsion(system: System) -> None:
-    """Draw apart parts of the boundary that pass through each other, and smooth it there."""
-    surface = system.model.surface
-    pairs = system.model.mesh.crossings(surface)[:MOST_ROWS]
+    """Draw apart the triangles of a figure's boundary that pass through each other."""
+    surface, mesh = system.model.implied, system.model.mesh
+    pairs = mesh.crossings(surface)[:MOST_ROWS]
     if not len(pairs):
         return
     ends, spacing = surface.triangles[pairs], np.sqrt(surface.areas.mean())
-    inner = system.model.mesh.blend @ system.model.spoke_hubs
-    hubs, places = inner[ends].mean(axis=2), surface.vertices[ends].mean(axis=2)
+    hubs, places = (
+        (mesh.blend @ system.model.spoke_hubs)[ends].mean(axis=2),
+        surface.vertices[ends].mean(axis=2),
+    )
     normals = unit(surface.normals[ends].sum(axis=2))
     apart, across = hubs[:, 1] - hubs[:, 0], unit(normals[:, 1] - normals[:, 0])
     apart += 0.5 * (places[:, 1] - places[:, 0] - apart)  # the two walls of a thin part share their hubs
@@ -43,73 +50,71 @@ def add_repulsion(system: System) -> None:
     apart = unit(np.where(opposed, dot(apart, across)[:, None] * across, apart))
     slopes = np.repeat(np.stack([-apart, apart], axis=1), 3, axis=1) / 3
     short = np.minimum(dot(places[:, 1] - places[:, 0], apart) - spacing, 0)
-    system.add_rows(system.rows_for(ends.reshape(-1, 6), slopes), short, 1 / len(pairs))
+    system.add_rows(ends.reshape(-1, 6), slopes, short, 1 / len(pairs))
 
 
 def add_stays(system: System, legal: MRep, stiffness: Array) -> None:
-    """Draw the cells round each spoke, with its stiffness, towards their shape in a legal m-rep."""
-    figure, motion = legal.figure, system.model.handles - legal.handles
+    """Draw the cells round each spoke, with its stiffness (spokes,), towards their shape in a legal m-rep."""
+    figure, handles = legal.figure, np.eye(len(legal.handles))
     sides = edges_of(figure.wiring.cells)[0]
     weights = np.tile(stiffness[sides].max(axis=1), 2)
     ends = np.concatenate([sides, figure.spokes + figure.wiring.spoke_atom[sides]])[weights > 0]
-    system.add_springs(
-        ends, weights[weights > 0, None, None] * np.eye(3), motion[ends[:, 1]] - motion[ends[:, 0]]
-    )
+    springs = handles[ends[:, 1]] - handles[ends[:, 0]]
+    system.add_spread((springs.T * weights[weights > 0]) @ springs, system.model.handles - legal.handles)
 
 
 def _guard_flow(system: System, weight: float) -> None:
     model, flow = system.model, Flow.of(system.model)
     wiring, terms = model.figure.wiring, flow.bernstein
     typical, atoms = np.abs(terms[2]).mean(), wiring.spoke_atom[wiring.cells]
-    distinct = (atoms != np.roll(atoms, 1, axis=1)).sum(axis=1)  # a cell on fewer hubs starts flat
-    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * FLOW_MARGINS, 0)
+    distinct = (atoms != atoms[:, [3, 0, 1, 2]]).sum(axis=1)  # a cell on fewer hubs starts flat
+    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * FLOW.margin, 0)
     term, cell = np.nonzero(short < 0)
     if not len(cell):
         return
-    outer, slopes = term[:, None, None] / 2, []
-    for share, other in (
-        (outer, np.where(outer == 1, flow.outer[cell], flow.inner[cell])),
-        (1 - outer, np.where(outer == 0, flow.inner[cell], flow.outer[cell])),
-    ):
-        slope = share * np.cross(other[:, ::-1], flow.heading[cell, None]) * np.array([[1], [-1]])
-        slopes += [-slope, slope]
-    handles = np.hstack([wiring.cells[cell], model.figure.spokes + atoms[cell]])
-    system.add_local(handles, np.hstack(slopes), short[term, cell], weight / typical)
+    # Each term is the mean of (first x second) . heading with the diagonals taken from the hubs or the tips.
+    spokes, heading = wiring.cells[cell], flow.heading[cell, None]
+    one, other = (np.where(term[:, None, None] > k, flow.outer[cell], flow.inner[cell]) for k in (0, 1))
+    by_one, by_other = (cross(each[:, ::-1], heading) * np.array([[0.5], [-0.5]]) for each in (other, one))
+    by_outer = (term > 0)[:, None, None] * by_one + (term > 1)[:, None, None] * by_other
+    by_inner = by_one + by_other - by_outer
+    area = (cross(one[:, :1], other[:, 1:]) + cross(other[:, :1], one[:, 1:])) / 2
+    directions = model.spoke_directions[spokes]
+    turning = (area - dot(area, directions)[..., None] * directions) / (4 * model.spoke_lengths[spokes, None])
+    slopes = np.hstack(
+        [np.hstack([-by_outer, by_outer]) + turning, np.hstack([-by_inner, by_inner]) - turning]
+    )
+    points = np.hstack([spokes, model.mesh.hub_points[spokes]])
+    system.add_rows(points, slopes, short[term, cell], weight * FLOW.weight / typical)
 
 
 def _guard_facing(system: System, weight: float) -> None:
-    surface = system.model.surface
-    areas, heading = facing(system.model, surface)
+    surface = system.model.coarse
+    areas, heading = facing(system.model)
     typical = np.abs(areas).mean()
-    short = areas - FACING_MARGIN * typical
+    short = areas - FACING.margin * typical
     worst = np.flatnonzero(short < 0)
     worst = worst[np.argsort(short[worst])[:MOST_ROWS]]
     if len(worst):
         corners = surface.vertices[surface.triangles[worst]]
-        opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
-        slopes = np.cross(heading[worst, None], opposite) / 2
-        system.add_rows(system.rows_for(surface.triangles[worst], slopes), short[worst], weight / typical)
+        slopes = cross(heading[worst, None], corners[:, [2, 0, 1]] - corners[:, [1, 2, 0]]) / 2
+        system.add_rows(surface.triangles[worst], slopes, short[worst], weight * FACING.weight / typical)
 
 
 def _guard_spokes(system: System, weight: float) -> None:
-    model, figure = system.model, system.model.figure
+    model, pairs = system.model, system.model.figure.wiring.bisected
     lengths, directions = model.spoke_lengths, model.spoke_directions
-    short = lengths - LEAST_LENGTH * np.median(lengths)
-    spokes = np.flatnonzero(short < 0)
-    _push(system, spokes[:, None], directions[spokes], short[spokes], weight)
-    if figure.kind == "slab":
-        rim = figure.wiring.rim
-        both = model.directions[rim].sum(axis=1)
-        short = (norm(both) - LEAST_OPENING) * lengths[rim]
-        wide = np.flatnonzero(short < 0)
-        _push(system, rim[wide, None] + [0, figure.atoms], unit(both[wide]), short[wide], weight)
+    short = lengths - LENGTH.margin * np.median(lengths)
+    _lengthen(system, np.arange(len(short))[:, None], directions, short, weight * LENGTH.weight)
+    sums = directions[pairs].sum(axis=1)
+    short = (norm(sums) - OPENING.margin) * lengths[pairs[:, 0]]
+    _lengthen(system, pairs, sums, short, weight * OPENING.weight)
 
 
-def _push(system: System, spokes: Array, directions: Array, short: Array, weight: float) -> None:
-    """Lengthen the sum of each row of one atom's spokes (k, m) along a direction."""
-    if len(spokes):
-        figure, count = system.model.figure, spokes.shape[1]
-        handles = np.column_stack([spokes, figure.spokes + figure.wiring.spoke_atom[spokes[:, 0]]])
-        system.add_local(
-            handles, np.append(np.ones(count), -count)[:, None] * directions[:, None], short, weight
-        )
+def _lengthen(system: System, spokes: Array, directions: Array, short: Array, weight: float) -> None:
+    """Lengthen along a direction the sum of each row of one atom's spokes (k, m), if it falls short."""
+    if (short < 0).any():
+        spokes, directions, count = spokes[short < 0], unit(directions[short < 0]), spokes.shape[1]
+        points = np.column_stack([spokes, system.model.mesh.hub_points[spokes[:, 0]]])
+        slopes = np.append(np.ones(count), -count)[:, None] * directions[:, None]
+        system.add_rows(points, slopes, short[short < 0], weight)

@@ -8,11 +8,12 @@ from mreps.base.arrays import Array
 from mreps.base.choices import FigureChoice
 from mreps.fitting.data import between_voxels, on_boundary
 from mreps.fitting.landmarks import Pins, Ties, ties_of
-from mreps.fitting.optimiser import Optimiser, Term
+from mreps.fitting.optimiser import Optimiser
 from mreps.fitting.pose import pose
-from mreps.fitting.regularity import even, near, smooth, typical, upright
+from mreps.fitting.regularity import evenness, geodesic, mahalanobis, orthogonality, smoothness
 from mreps.fitting.seed import choose_figure, seed
 from mreps.fitting.spine import Spine
+from mreps.fitting.system import Term
 from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.marks import Landmarks
@@ -25,10 +26,29 @@ from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 from mreps.shape.prior import ShapePrior
 
-# The stiffness of each step.
-FIRST = (30, 10, 10, 3, 3, 1, 1, 0.5, 0.3, 0.2, 0.1, 0.1)
-ROUGH = (10, 3, 1, 0.5, 0.2, 0.1)
-FINE = (0.1, 0.05, 0.03, 0.015, 0.01, 0.007)
+
+@dataclass(frozen=True)
+class Stage:
+    """The weights of one stage's objective (Merck et al., equation 5), against the data's 1, and its pace."""
+
+    geodesic: float
+    tips: float  # smoothness
+    hubs: float
+    orthogonality: float
+    stiffness: float  # of the first step
+    steps: int
+
+    def run(self, chart: Chart, start: MRep, guide: MRep, terms: list[Term], legal: MRep) -> MRep:
+        """Return the legal optimum of these terms and the geometric ones about the guide."""
+        regular = geodesic(guide, self.geodesic), smoothness(guide, self.tips, self.hubs)
+        optimiser = Optimiser(chart, steps=self.steps, tolerance=0.005, stiffness=self.stiffness)
+        return optimiser.run(start, [*terms, *regular, orthogonality(self.orthogonality)], legal=legal).model
+
+
+FIRST = Stage(0.002, 0.1, 0.15, 0.02, 30, 12)
+ROUGH = Stage(0.002, 0.1, 0.15, 0.03, 10, 6)
+FINE = Stage(0.03, 0.005, 0.01, 0.004, 0.03, 4)
+MAHALANOBIS = 7e-8  # the prior's weight, times the organ's squared size
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +90,8 @@ def fit_mask(
 def first_model(target: Target, spine: Spine, figure: Figure) -> MRep:
     """Make a reference from nothing but a shape, with its tips spread evenly."""
     start = seed(spine, figure)
-    data = [on_boundary(target.rough, fine=False), even(0.3), upright(0.02)]
-    schedule = ([*data, *_regular(start, stiffness)] for stiffness in FIRST)
-    return _thickened(Optimiser(Chart(start)).run(start, schedule), -target.dilation_mm)
+    model = FIRST.run(Chart(start), start, start, [on_boundary(target.rough), evenness(0.3)], start)
+    return _thickened(model, -target.dilation_mm)
 
 
 def rough_model(target: Target, reference: MRep, ties: Ties) -> MRep:
@@ -84,12 +103,8 @@ def rough_model(target: Target, reference: MRep, ties: Ties) -> MRep:
     pins = Pins.of(target, ties, reference)
     start = reference.transformed(pose(reference.surface, target.rough, pins.spokes, pins.points))
     similar = reference.transformed(procrustes(reference.tips, start.tips))
-    least, _, most = np.sqrt(np.linalg.eigvalsh(np.cov(reference.tips.T)))
-    # A round organ has no medial sheet to find, and a thin one's rim folds if its spokes are forced.
-    medial = np.clip(0.12 * (0.9 - least / most), 0.01, 0.015 if target.dilation_mm else 0.05)
-    data: list[Term] = [on_boundary(target.rough, fine=False), upright(medial), pins]
-    schedule = ([*data, *_regular(start if stiffness > 2 else similar, stiffness)] for stiffness in ROUGH)
-    return _thickened(Optimiser(Chart(start)).run(start, schedule, legal=similar), -target.dilation_mm)
+    model = ROUGH.run(Chart(start), start, similar, [on_boundary(target.rough), pins], similar)
+    return _thickened(model, -target.dilation_mm)
 
 
 def finish(target: Target, shape: ShapePrior, start: MRep, ties: Ties) -> Fit:
@@ -97,27 +112,16 @@ def finish(target: Target, shape: ShapePrior, start: MRep, ties: Ties) -> Fit:
 
     The guide is the start as far as the learned modes explain it; what it lacks must come from the mask.
     """
-    inward = procrustes(start.tips, shape.mean.tips)
-    start, boundary = start.transformed(inward), target.boundary.transformed(inward)
-    pins = Pins.of(target, ties, shape.mean)
+    scan_to_prior = procrustes(start.tips, shape.mean.tips)
+    start, pins = start.transformed(scan_to_prior), Pins.of(target, ties, shape.mean)
     guide = shape.chart.exp(shape.modes @ shape.chart.log(start) @ shape.modes)
-    coarse = [on_boundary(boundary, fine=False)]
-    sharp = [
-        on_boundary(boundary, weight=0.4, fine=False),
-        between_voxels(target.mask.transformed(inward), 16),
+    terms: list[Term] = [
+        on_boundary(target.boundary.transformed(scan_to_prior), weight=0.4),
+        between_voxels(target.mask.transformed(scan_to_prior), 16),
+        pins.transformed(scan_to_prior),
+        mahalanobis(shape.precision, MAHALANOBIS * shape.mean.size_mm**2),
     ]
-    steady: list[Term] = [pins.transformed(inward), near(guide, 0.05)]
-    schedule = (
-        [
-            *(coarse if step < 2 else sharp),
-            *steady,
-            upright(0.001 + 0.1 * stiffness),
-            typical(shape.precision, 1e-5 * stiffness * shape.mean.size_mm**2),
-            smooth(guide, stiffness, stiffness + 0.005),
-        ]
-        for step, stiffness in enumerate(FINE)
-    )
-    model = Optimiser(shape.chart).run(start, schedule).transformed(np.linalg.inv(inward))
+    model = FINE.run(shape.chart, start, guide, terms, start).transformed(np.linalg.inv(scan_to_prior))
     return _measured(model, target, target.notes + pins.notes + pins.missed(model))
 
 
@@ -138,10 +142,6 @@ def _measured(model: MRep, target: Target, notes: tuple[str, ...]) -> Fit:
     )
     rms, worst = np.sqrt(np.mean(squares)), max(out.max(), back.max())
     return Fit(model, float(dice), float(rms), float(worst), out, is_legal(model), cut, notes)
-
-
-def _regular(reference: MRep, stiffness: float) -> list[Term]:
-    return [near(reference, 0.001 + 0.01 * stiffness), smooth(reference, stiffness, stiffness + 0.05)]
 
 
 def _thickened(model: MRep, by_mm: float) -> MRep:

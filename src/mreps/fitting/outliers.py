@@ -13,7 +13,7 @@ from mreps.medial.mrep import MRep
 from mreps.shape.mean import alignments
 
 OUTLIER = 4.0  # robust standard deviations
-LEAST_SPREAD = 0.2  # of a log: in a uniform population, an outlier still has over twice the usual value
+SPREAD = (0.2, 0.4)  # of a log, at least and at most: an outlier has from twice to five times the usual value
 TURNED = np.radians(75)
 
 
@@ -50,4 +50,4 @@ def _surprise(values: Array) -> Array:
     if len(values) < 4:
         return np.zeros(len(values))
     logs = np.log(values + 1e-9) - np.median(np.log(values + 1e-9))
-    return np.maximum(logs / max(1.48 * np.median(np.abs(logs)), LEAST_SPREAD), 0)
+    return np.maximum(logs / np.clip(1.48 * np.median(np.abs(logs)), *SPREAD), 0)

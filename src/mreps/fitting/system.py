@@ -1,99 +1,172 @@
-"""The normal equations of one Gauss-Newton step, as the terms add to them."""
+"""The objective at one m-rep, and the normal equations of a Gauss-Newton step from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
-from scipy.linalg import blas
+from scipy import sparse
 
 from mreps.base.arrays import Array
+from mreps.medial.mesh import Mesh
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 
 _FIRST, _SECOND = np.triu_indices(3)
+_PAIR = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # the place of each pair of axes among those
+
+
+@dataclass(eq=False)
+class Gaussian:
+    """A weighted precision in the chart, which keeps its last projection. A 1-D one is a diagonal."""
+
+    precision: Array
+    weight: float
+    _kept: tuple[Array | None, Array] | None = None  # a basis, and the Hessian in it
+
+    def force(self, away: Array) -> Array:
+        return self.weight * (self.precision * away if self.precision.ndim == 1 else self.precision @ away)
+
+    def add_to(self, hessian: Array, basis: Array | None) -> None:
+        if self._kept is None or self._kept[0] is not basis:
+            own = np.multiply(self.precision, self.weight, dtype=np.float32)
+            if basis is not None:
+                own = (basis * own if own.ndim == 1 else basis @ own) @ basis.T
+            self._kept = basis, own
+        own = self._kept[1]
+        hessian[np.diag_indices(len(own)) if own.ndim == 1 else ...] += own
 
 
 class System:
-    """Collects costs on boundary vertices, on handles (tips, then hubs) and on the tangent vector."""
+    """The sum of the terms at `model`. Adding a term adds to `cost`; derivatives wait until asked for.
+
+    Costs are in mm², on the scale of a mean over the boundary. A *vertex* is one of `model.implied`, of
+    which the first are the tips. A *handle* is a tip or a hub, as in `model.handles`.
+    """
 
     def __init__(self, chart: Chart, model: MRep) -> None:
-        self.chart, self.model, self.vector = chart, model, chart.log(model)
-        vertices, handles = len(model.surface.vertices), len(model.handles)
-        self._on_vertices, self._vertex_gradient = np.zeros((6, vertices)), np.zeros((3, vertices))
-        self._on_handles = np.zeros((3, handles, 3, handles), np.float32)
-        self._handle_gradient = np.zeros((3, handles))
-        self._on_vector: list[tuple[Array, float]] = []
-        self._gradient = np.zeros(chart.dimension)
+        self.chart, self.model, self.cost = chart, model, 0.0
+        self._planes: list[tuple[Array, ...]] = []
+        self._rows: list[tuple[Array, ...]] = []
+        self._spreads: list[tuple[Array, Array]] = []
+        self._gaussians: list[tuple[Gaussian, Array]] = []
 
-    def add_planes(self, vertices: Array, directions: Array, residuals: Array, weights: Array) -> None:
-        """Ask each vertex to move by minus its residual along its direction."""
-        count, weighted = self._on_vertices.shape[1], directions.T * weights
-        for pair, products in enumerate(weighted[_FIRST] * directions.T[_SECOND]):
-            self._on_vertices[pair] += np.bincount(vertices, products, count)
-        for axis, pulls in enumerate(weighted * residuals):
-            self._vertex_gradient[axis] += np.bincount(vertices, pulls, count)
+    @cached_property
+    def vector(self) -> Array:
+        """The model's coordinates in the chart."""
+        return self.chart.log(self.model)
 
-    def add_rows(self, rows: Array, residuals: Array, weight: float) -> None:
-        """Add squared residuals whose derivatives by the handles are `rows`, (k, 3, handles)."""
-        flat = rows.reshape(len(rows), self._handle_gradient.size)
-        self._handle_gradient += (weight * residuals @ flat).reshape(3, -1)
-        flat = (flat * (np.abs(flat) > 1e-10)).astype(np.float32).T  # tinier ones would underflow, slowly
-        square = self._on_handles.reshape(len(flat), -1).T
-        blas.sgemm(weight, flat, flat, 1, square, trans_b=True, overwrite_c=True)
+    def add_planes(
+        self, vertices: Array, directions: Array, residuals: Array, weights: Array, cost: float | None = None
+    ) -> None:
+        """Add Σ weight · residual², where each residual (k,) grows as its vertex moves along its direction.
 
-    def add_local(self, handles: Array, slopes: Array, residuals: Array, weight: float) -> None:
-        """Add squared residuals that each depend on a few handles (k, m), with derivatives (k, m, 3)."""
-        self._add_blocks(
-            handles,
-            weight * slopes[:, :, :, None, None] * slopes[:, None, None],
-            weight * residuals[:, None, None] * slopes,
-        )
+        A term that is not quadratic gives its reweighted residuals, and its true `cost`.
+        """
+        self.cost += float(weights @ residuals**2) if cost is None else cost
+        self._planes.append((vertices, directions, residuals, weights))
+
+    def add_distances(
+        self, vertices: Array, directions: Array, residuals: Array, weights: Array, reach_mm: float
+    ) -> None:
+        """Like `add_planes`, but beyond `reach_mm` the cost grows only linearly (the pseudo-Huber loss)."""
+        excess = np.sqrt(1 + (residuals / reach_mm) ** 2)
+        cost = float(weights @ (2 * residuals**2 / (1 + excess)))
+        self.add_planes(vertices, directions, residuals, weights / excess, cost)
+
+    def add_rows(self, points: Array, slopes: Array, residuals: Array, weights: Array | float) -> None:
+        """Add Σ weight · residual², where each residual (k,) depends on a few points of one figure.
+
+        `points` (k, m) are rows of `mesh.by_handles`, of which the first are the vertices. `slopes`
+        (k, m, 3) are the residuals' derivatives by them.
+        """
+        if len(residuals):
+            roots = np.sqrt(weights) * np.ones(len(residuals))
+            self.cost += float(np.sum((roots * residuals) ** 2))
+            self._rows.append((points, (slopes * roots[:, None, None]).astype(np.float32), roots * residuals))
 
     def add_spread(self, stiffness: Array, motion: Array) -> None:
         """Add x' K x for each axis x of the handles' motion (handles, 3), where K is `stiffness`."""
-        for axis in range(3):
-            self._on_handles[axis, :, axis] += stiffness.astype(np.float32)
-        self._handle_gradient += motion.T @ stiffness
+        forces = stiffness @ motion
+        self.cost += float(np.vdot(motion, forces))
+        self._spreads.append((stiffness, forces))
 
-    def add_springs(self, ends: Array, stiffness: Array, stretch: Array) -> None:
-        """Add s' K s, with s the stretch of the vector between two handles (k, 2) and K (k, 3, 3)."""
-        signs, force = np.array([-1, 1]), np.einsum("kij,kj->ki", stiffness, stretch)
-        blocks = np.outer(signs, signs)[:, None, :, None] * stiffness[:, None, :, None]
-        self._add_blocks(ends, blocks, signs[:, None] * force[:, None])
-
-    def _add_blocks(self, handles: Array, hessians: Array, gradients: Array) -> None:
-        at = handles[..., None] + np.arange(3) * self._handle_gradient.shape[1]
-        pairs = at[:, :, :, None, None] * self._handle_gradient.size + at[:, None, None]
-        np.add.at(self._on_handles.reshape(-1), pairs.ravel(), hessians.astype(np.float32).ravel())
-        np.add.at(self._handle_gradient.reshape(-1), at.ravel(), gradients.ravel())
-
-    def add_gaussian(self, precision: Array, centre: Array | float, weight: float) -> None:
-        """Add the squared Mahalanobis distance of the tangent vector; a 1-D precision is a diagonal."""
-        self._on_vector.append((precision, weight))
+    def add_gaussian(self, gaussian: Gaussian, centre: Array | float) -> None:
+        """Add the tangent vector's squared Mahalanobis distance from a centre."""
         away = self.vector - centre
-        self._gradient += weight * (precision * away if precision.ndim == 1 else precision @ away)
+        force = gaussian.force(away)
+        self.cost += float(away @ force)
+        self._gaussians.append((gaussian, force))
 
-    def rows_for(self, vertices: Array, slopes: Array) -> Array:
-        """Return `add_rows` rows from derivatives (k, m, 3) by boundary vertices (k, m)."""
-        rows = np.zeros((len(vertices), *self._handle_gradient.shape))
-        rows[..., : self.model.figure.spokes] = (
-            slopes.transpose(0, 2, 1) @ self.model.mesh.through_tips[vertices]
-        )
-        return rows
+    def normal_equations(
+        self, damping: Array | None = None, basis: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Return half the Gauss-Newton Hessian (float32) and half the gradient of the cost.
 
-    def normal_equations(self) -> tuple[Array, Array]:
-        """Return the Hessian (float32) and the gradient in the chart. Call it once."""
-        mesh, tips = self.model.mesh, slice(self.model.figure.spokes)
-        for first, second, block in zip(_FIRST, _SECOND, mesh.gram(self._on_vertices.T), strict=True):
-            self._on_handles[first, tips, second, tips] += block
-            if first != second:
-                self._on_handles[second, tips, first, tips] += block
-        self._handle_gradient[:, tips] += self._vertex_gradient @ mesh.blend @ mesh.unblend
+        They are by the chart's coordinates, or by the coefficients of the rows of `basis`. `damping` is a
+        stiffness, as in `add_spread`, that resists the step alone.
+        """
+        count = len(self.model.handles)
+        stiffnesses = [each for each, _ in self._spreads] + ([] if damping is None else [damping])
+        stiffness = reduce(np.add, stiffnesses).astype(np.float32) if stiffnesses else None
+        forces = sum((each for _, each in self._spreads), np.zeros((count, 3))).T.copy()
+        mesh, moments = self._moments()
+        forces[:, : len(mesh.unblend)] += (moments[6:] @ mesh.blend) @ mesh.unblend
+        rows = np.zeros((0, 3 * count), np.float32)
+        if self._rows:
+            by_handles = self.model.mesh.by_handles
+            rows = np.concatenate([slopes.mT @ by_handles[points] for points, slopes, _ in self._rows])
+            rows = rows.reshape(len(rows), -1)
+            forces += (np.concatenate([each[2] for each in self._rows], dtype=np.float32) @ rows).reshape(
+                3, -1
+            )
         back = self.chart.jacobian(self.model).T
-        gradient = self._gradient + back @ self._handle_gradient.ravel()
-        back = back.astype(np.float32)
-        back.eliminate_zeros()
-        hessian = back @ (back @ self._on_handles.reshape(back.shape[1], -1)).T
-        for precision, weight in self._on_vector:
-            if precision.ndim == 1:
-                hessian.flat[:: len(hessian) + 1] += weight * precision
-            else:
-                hessian += np.multiply(precision, weight, dtype=np.float32)
+        gradient = sum((force for _, force in self._gaussians), back @ forces.ravel())
+        if basis is None:
+            back = back.tocsr().astype(np.float32)
+            hessian = _in_full(mesh, moments[:6], stiffness, back)
+        else:
+            back, gradient = (back.T @ basis.T).T.astype(np.float32), basis @ gradient
+            hessian = _in_basis(mesh, moments[:6], stiffness, back)
+        if len(rows):
+            rows = back @ rows.T
+            hessian += rows @ rows.T
+        for gaussian, _ in self._gaussians:
+            gaussian.add_to(hessian, basis)
         return hessian, gradient
+
+    def _moments(self) -> tuple[Mesh, Array]:
+        """Return the least mesh that holds the planes, and (9, vertices) their Σ w n n' and Σ w r n."""
+        none = np.zeros(0, int), np.zeros((0, 3)), np.zeros(0), np.zeros(0)
+        vertices, directions, residuals, weights = map(np.concatenate, zip(none, *self._planes, strict=True))
+        mesh, weighted = self.model.mesh, directions.T * weights
+        mesh = mesh.coarse if vertices.max(initial=0) < mesh.coarse.blend.shape[0] else mesh
+        products = (*(weighted[_FIRST] * directions.T[_SECOND]), *(weighted * residuals))
+        return mesh, np.array([np.bincount(vertices, each, mesh.blend.shape[0]) for each in products], float)
+
+
+def _in_full(mesh: Mesh, moments: Array, stiffness: Array | None, back: sparse.csr_array) -> Array:
+    """Return the Hessian of the planes and the stiffness, given the handles' transposed Jacobian."""
+    count, tips, blocks = back.shape[1] // 3, slice(len(mesh.unblend)), mesh.gram(moments.T)
+    on_handles = np.zeros((3, count, 3, count), np.float32)
+    for first, second in np.ndindex(3, 3):
+        on_handles[first, tips, second, tips] = blocks[_PAIR[first, second]]
+        if first == second and stiffness is not None:
+            on_handles[first, :, first] += stiffness
+    return back @ (back @ on_handles.reshape(3 * count, -1)).T
+
+
+def _in_basis(mesh: Mesh, moments: Array, stiffness: Array | None, back: Array) -> Array:
+    """The same for a few motions of the handles, (k, 3 x handles), by following each to the vertices."""
+    motions = back.T.reshape(3, -1, len(back)).transpose(1, 0, 2)  # (handles, 3, k)
+    flat = motions.reshape(len(motions), -1)
+    moved = mesh.spread(flat[: len(mesh.unblend)]).reshape(-1, 3, len(back))
+    pressed = moments.T[:, _PAIR].astype(np.float32) @ moved
+    hessian = moved.reshape(-1, len(back)).T @ pressed.reshape(-1, len(back))
+    if stiffness is not None:
+        hessian += flat.reshape(-1, len(back)).T @ (stiffness @ flat).reshape(-1, len(back))
+    return hessian
+
+
+Term = Callable[[System], None]
+"""One part of the objective. It adds its cost at `system.model`, and what linearises it there."""

@@ -41,7 +41,7 @@ class Coordinates:
         points = np.asarray(points, float).reshape(-1, 3)
         if not np.isfinite(points).all():
             raise InputError("Each point must be three finite numbers: x, y and z in LPS mm.")
-        hubs, tips = (ends[model.mesh.triangles] for ends in (feet(model), model.surface.vertices))
+        hubs, tips = (ends[model.mesh.triangles] for ends in (feet(model), model.implied.vertices))
         seeds = (hubs.mean(axis=1) + SEED_DEPTHS[:, None, None] * (tips - hubs).mean(axis=1)).reshape(-1, 3)
         tree, faults = cKDTree(seeds, balanced_tree=False), np.full(len(points), np.inf)
         triangles, found = np.zeros(len(points), int), np.zeros((len(points), 3))
@@ -60,7 +60,7 @@ class Coordinates:
         """Return the points of an m-rep that have these coordinates."""
         if model.figure != self.figure:
             raise InputError("These m-reps have different figures. Take both from one prior or one fit.")
-        hubs, tips = (self._between(ends, model) for ends in (feet(model), model.surface.vertices))
+        hubs, tips = (self._between(ends, model) for ends in (feet(model), model.implied.vertices))
         return hubs + self.depths[:, None] * (tips - hubs)
 
     def _between(self, at_vertices: Array, model: MRep) -> Array:

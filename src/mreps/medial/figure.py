@@ -25,12 +25,18 @@ MOST_SPOKES = 600
 
 @dataclass(frozen=True)
 class Wiring:
+    """The constant index arrays of a figure, which hide a slab from a tube."""
+
     spoke_atom: Array  # (spokes,) the atom that each spoke leaves
     spoke_length: Array  # (spokes,) its place among the m-rep's lengths
     cells: Array  # (spokes - 2, 4) quads of spokes that close the boundary
     sheet: Array  # (k, 4) quads of atoms; none in a tube
     links: Array  # (k, 2) neighbouring atoms
     rim: Array  # the atoms that have a crest or an end spoke
+    sides: Array  # (spokes,) whether a spoke is neither of those, so that it measures thickness
+    bisected: Array  # (crests, 2) the spokes that each crest bisects
+    bends: Array  # (k, atoms) second differences along the grid
+    mirror: Array  # (spokes,) the spoke that each becomes in a mirror image
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,7 @@ class Figure:
 
     @property
     def lengths(self) -> int:
-        return int(self.wiring.spoke_length.max()) + 1
+        return int(self.wiring.spoke_length[-1]) + 1
 
     @property
     def links(self) -> Array:
@@ -79,7 +85,7 @@ class Figure:
         first, second = directions[:, 0], directions[:, 1]
         if self.kind == "slab":
             return np.concatenate([first, second, unit((first + second)[self.wiring.rim])])
-        cones = np.einsum("akij,aj->aki", self._turns(first), second)
+        cones = self._turns(first) @ second[:, None, :, None]
         return np.concatenate([cones.reshape(-1, 3), -first[:1], first[-1:]])
 
     def spoke_derivatives(self, directions: Array) -> Array:
@@ -136,6 +142,12 @@ def _band(*rings: Array) -> Array:
     return _quads(np.column_stack([stacked, stacked[:, 0]]))
 
 
+def _bends(rows: int, cols: int) -> Array:
+    at = np.eye(rows * cols).reshape(rows, cols, -1)
+    changes = np.diff(at, 2, 0), np.diff(at, 2, 1), np.diff(np.diff(at, 1, 0), 1, 1)
+    return np.concatenate([change.reshape(-1, rows * cols) for change in changes])
+
+
 @cache
 def _slab(rows: int, cols: int) -> Wiring:
     atoms = np.arange(rows * cols)
@@ -150,6 +162,10 @@ def _slab(rows: int, cols: int) -> Wiring:
         sheet=sheet,
         links=np.concatenate(links),
         rim=rim,
+        sides=np.arange(2 * count + len(rim)) < 2 * count,
+        bisected=rim[:, None] + [0, count],
+        bends=_bends(rows, cols),
+        mirror=np.concatenate([atoms + count, atoms, 2 * count + crest]),
     )
 
 
@@ -168,4 +184,8 @@ def _tube(rows: int, cols: int) -> Wiring:
         sheet=np.empty((0, 4), int),
         links=np.column_stack([atoms[:-1], atoms[1:]]),
         rim=atoms[[0, -1]],
+        sides=np.arange(rings.size + 2) < rings.size,
+        bisected=np.empty((0, 2), int),
+        bends=_bends(rows, 1),
+        mirror=np.append(rings[:, -np.arange(cols)], [rings.size, rings.size + 1]),
     )

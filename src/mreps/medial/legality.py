@@ -9,8 +9,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from mreps.base.arrays import Array, dot, unit
-from mreps.imaging.surface import Surface
+from mreps.base.arrays import Array, cross, dot, unit
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 
@@ -21,20 +20,20 @@ class Flow:
 
     inner: Array  # (cells, 2, 3): the cell's diagonals between its hubs
     outer: Array  # and between its tips
-    heading: Array  # (cells, 3): its mean spoke direction
+    heading: Array  # (cells, 3): the mean of its unit spokes
 
     @staticmethod
     @lru_cache(maxsize=2)
     def of(model: MRep) -> "Flow":
         cells = model.figure.wiring.cells
         inner, outer = (ends[cells[:, 2:]] - ends[cells[:, :2]] for ends in (model.spoke_hubs, model.tips))
-        return Flow(inner, outer, unit(model.spoke_directions[cells].sum(axis=1)))
+        return Flow(inner, outer, model.spoke_directions[cells].mean(axis=1))
 
     @cached_property
     def bernstein(self) -> Array:
         """(3, cells): b such that the Jacobian is b0 (1 - t)² + 2 b1 t (1 - t) + b2 t²."""
         diagonals = np.stack([self.inner, self.outer])
-        volumes = np.einsum("pci,qci->pqc", diagonals[:, :, 0], np.cross(diagonals[:, :, 1], self.heading))
+        volumes = dot(diagonals[:, None, :, 0], cross(diagonals[:, :, 1], self.heading))
         return np.stack([volumes[0, 0], (volumes[0, 1] + volumes[1, 0]) / 2, volumes[1, 1]])
 
     @property
@@ -43,23 +42,26 @@ class Flow:
         return (start < -1e-9) | (end <= 0) | (middle < -np.sqrt(np.abs(start * end)) - 1e-9)
 
 
-def facing(model: MRep, surface: Surface) -> tuple[Array, Array]:
-    """Return each boundary triangle's area as seen along the spokes there, and that direction."""
-    first, second, third = (model.mesh.blend @ model.spoke_directions).take(surface.triangles.T, axis=0)
+def facing(model: MRep) -> tuple[Array, Array]:
+    """Return each coarse triangle's area as seen along the spokes there (mm²), and that direction."""
+    surface = model.coarse
+    first, second, third = (model.mesh.coarse.blend @ model.spoke_directions).take(
+        surface.triangles.T, axis=0
+    )
     heading = unit(first + second + third)
     return dot(surface.area_vectors, heading), heading
 
 
 def is_legal(model: MRep) -> bool:
     """Whether no spokes cross and the boundary nowhere passes through itself."""
-    return not Flow.of(model).folded.any() and not len(model.mesh.crossings(model.surface))
+    return not Flow.of(model).folded.any() and not len(model.mesh.crossings(model.implied))
 
 
 def faulty_spokes(model: MRep) -> Array:
     """Return which spokes lie where the m-rep is illegal."""
     faulty, mesh = np.zeros(model.figure.spokes, bool), model.mesh
     faulty[model.figure.wiring.cells[Flow.of(model).folded]] = True
-    faulty[mesh.nearest_spoke[mesh.triangles[mesh.crossings(model.surface)]]] = True
+    faulty[mesh.nearest_spoke[mesh.triangles[mesh.crossings(model.implied)]]] = True
     return faulty
 
 

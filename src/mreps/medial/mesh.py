@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from mreps.base.arrays import Array
 from mreps.imaging.crossing import crossing_among
@@ -16,16 +16,35 @@ from mreps.medial.tiles import Tiles
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Constant matrices of one figure. The first vertices are the spoke tips themselves."""
+    """Constant matrices of one figure. The first vertices are the tips, then the rest of `coarse`'s."""
 
+    figure: Figure
     blend: sparse.csr_array  # (vertices, spokes): local, positive weights that sum to one
     unblend: Array  # (spokes, spokes): from tips to the control points that `blend` takes
-    triangles: Array
-    tiles: Tiles
+    quads: Array
+
+    @cached_property
+    def triangles(self) -> Array:
+        return np.concatenate([self.quads[:, [0, 1, 2]], self.quads[:, [0, 2, 3]]])
+
+    @cached_property
+    def coarse(self) -> "Mesh":
+        """The quarter of the vertices that one subdivision makes, where they lie after both."""
+        quads = self.quads[:, 0].reshape(-1, 4)
+        return Mesh(self.figure, self.blend[: quads.max() + 1], self.unblend, quads)
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return Tiles.of(self.quads)
 
     def spread(self, at_tips: Array) -> Array:
-        """Return `through_tips @ at_tips`, faster."""
-        return self.blend @ (self.unblend @ at_tips)
+        """Return `through_tips @ at_tips`, faster, and in float32 if they are."""
+        blend, unblend = self._single if at_tips.dtype == np.float32 else (self.blend, self.unblend)
+        return blend @ (unblend @ at_tips)
+
+    @cached_property
+    def _single(self) -> tuple[sparse.csr_array, Array]:
+        return self.blend.astype(np.float32), self.unblend.astype(np.float32)
 
     def crossings(self, surface: Surface) -> Array:
         """Return (k, 2): the triangles that cut each other, in a surface with this mesh's triangles."""
@@ -35,6 +54,29 @@ class Mesh:
     def through_tips(self) -> Array:
         """(vertices, spokes): the vertices as sums of the tips."""
         return self.blend @ self.unblend
+
+    @cached_property
+    def tangents(self) -> Array:
+        """(spokes, 2, spokes): two tangents of the boundary at each tip, as sums of the tips."""
+        rings, masks = _tangent_masks(self.quads, self.figure.spokes)
+        return masks @ self.through_tips[rings]
+
+    @cached_property
+    def by_handles(self) -> Array:
+        """(points, handles), float32: the vertices, tangents and hubs, as sums of the handles."""
+        of_tips = np.vstack([self.through_tips, *self.tangents])
+        weights = linalg.block_diag(of_tips, np.eye(self.figure.atoms)).astype(np.float32)
+        return weights * (np.abs(weights) > 1e-7)
+
+    @cached_property
+    def tangent_points(self) -> Array:
+        """(spokes, 2): the rows of `by_handles` that are each tip's tangents."""
+        return self.blend.shape[0] + np.arange(2 * self.figure.spokes).reshape(-1, 2)
+
+    @cached_property
+    def hub_points(self) -> Array:
+        """(spokes,): the row of `by_handles` that is each spoke's hub."""
+        return self.tangent_points.max() + 1 + self.figure.wiring.spoke_atom
 
     @cached_property
     def edges(self) -> Array:
@@ -57,7 +99,7 @@ class Mesh:
 
     def gram(self, weights: Array) -> Array:
         """Return (k, spokes, spokes): W' diag(w) W for each column w of (vertices, k), W `through_tips`."""
-        (first, second, products), unblend = self._products, self.unblend.astype(np.float32)
+        (first, second, products), unblend = self._products, self._single[1]
         blocks = np.zeros((weights.shape[1], *unblend.shape), np.float32)
         blocks[:, first, second] = blocks[:, second, first] = (products @ weights.astype(np.float32, "C")).T
         return unblend.T @ (blocks.reshape(-1, len(unblend)) @ unblend).reshape(blocks.shape)
@@ -89,7 +131,22 @@ def mesh_of(figure: Figure) -> Mesh:
     once, quads = subdivide(figure.wiring.cells)
     twice, quads = subdivide(quads)
     blend = (twice @ once).tocsr()
-    triangles = np.concatenate([quads[:, [0, 1, 2]], quads[:, [0, 2, 3]]])
     unblend = np.linalg.inv(blend[: figure.spokes].toarray())
     unblend[np.abs(unblend) < 1e-10] = 0  # products of tinier ones underflow in float32, which is slow
-    return Mesh(blend, unblend, triangles, Tiles.of(quads))
+    return Mesh(figure, blend, unblend, quads)
+
+
+def _tangent_masks(quads: Array, count: int) -> tuple[Array, Array]:
+    """Return the neighbours (count, m) of the first vertices in order, and their cosines and sines."""
+    corners = np.concatenate([np.roll(quads, -turn, axis=1) for turn in range(4)])
+    corners = corners[corners[:, 0] < count]
+    valence, following = (
+        np.bincount(corners[:, 0]),
+        {(at, one): other for at, one, _, other in corners.tolist()},
+    )
+    rings = np.zeros((count, valence.max()), int)
+    rings[corners[:, 0], 0] = corners[:, 1]
+    for place in range(1, valence.max()):
+        rings[:, place] = [following[pair] for pair in enumerate(rings[:, place - 1].tolist())]
+    turns = np.arange(valence.max()) / valence[:, None]
+    return rings, np.stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)], 1) * (turns < 1)[:, None]

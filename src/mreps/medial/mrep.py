@@ -1,4 +1,4 @@
-"""A discrete m-rep and the boundary that it implies."""
+"""A discrete m-rep and the boundary that it implies (Pizer et al., 3.1)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from mreps.base.arrays import Array, freeze, norm, unit
+from mreps.base.arrays import Array, dot, freeze, norm, unit
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import apply
+from mreps.imaging.volume import Grid, Volume
+from mreps.medial.distance import signed_distance
 from mreps.medial.figure import Figure
 from mreps.medial.mesh import Mesh, mesh_of
 
@@ -71,8 +73,36 @@ class MRep:
         return np.concatenate([self.tips, self.hubs])
 
     @cached_property
-    def surface(self) -> Surface:
+    def radii(self) -> Array:
+        """(atoms,) each atom's mean spoke length, without a crest or an end spoke."""
+        wiring = self.figure.wiring
+        owners = wiring.spoke_atom[wiring.sides]
+        return np.bincount(owners, self.spoke_lengths[wiring.sides]) / np.bincount(owners)
+
+    @cached_property
+    def implied(self) -> Surface:
+        """The boundary that each figure implies, on `mesh`: a vertex is the same place in every case."""
         return Surface(self.mesh.spread(self.tips), self.mesh.triangles)
+
+    @cached_property
+    def coarse(self) -> Surface:
+        """The first quarter of those vertices, on `mesh.coarse`: enough for most steps of a fit."""
+        return Surface(self.mesh.coarse.spread(self.tips), self.mesh.coarse.triangles)
+
+    @property
+    def surface(self) -> Surface:
+        """The organ's one boundary."""
+        return self.implied
+
+    @property
+    def leans_deg(self) -> Array:
+        """The angle of each spoke from the boundary's normal at its tip."""
+        cosines = dot(self.spoke_directions, self.implied.normals[: self.figure.spokes])
+        return np.degrees(np.arccos(cosines.clip(-1, 1)))
+
+    def signed_distance(self, grid: Grid, reach_mm: float) -> Volume:
+        """Return the distance in mm to the boundary at each voxel, positive inside, clipped to the reach."""
+        return signed_distance(self.implied, grid, reach_mm)
 
     @cached_property
     def size_mm(self) -> float:
@@ -83,6 +113,10 @@ class MRep:
         """Return the m-rep nearest to this one's image under a map of points. It may be illegal."""
         return MRep.reaching(self.figure, warp(self.hubs), warp(self.tips))
 
-    def transformed(self, matrix: Array) -> "MRep":
-        """Return the image under an affine map, which is exact for a similarity."""
-        return self.warped(lambda points: apply(matrix, points))
+    def transformed(self, old_to_new: Array) -> "MRep":
+        """Return the image under a 4 x 4 affine map, which is exact for a similarity.
+
+        In a mirror image the spokes are renumbered, so that the boundary still faces outward.
+        """
+        tips = self.tips[self.figure.wiring.mirror] if np.linalg.det(old_to_new) < 0 else self.tips
+        return MRep.reaching(self.figure, apply(old_to_new, self.hubs), apply(old_to_new, tips))

@@ -34,17 +34,9 @@ class Chart:
         return np.concatenate([np.repeat(atoms, 3), np.repeat(atoms, 4), owners])
 
     @cached_property
-    def radii(self) -> Array:
-        """Each atom's mean spoke length, without a crest or an end spoke."""
-        figure = self.origin.figure
-        if figure.kind == "slab":
-            return self.origin.lengths[: figure.atoms]
-        return self.origin.lengths[:-2].reshape(figure.atoms, -1).mean(axis=1)
-
-    @cached_property
     def _turn_axes(self) -> Array:
         """(atoms, 2, 2, 3): the turn, in radians, that each turning coordinate stands for."""
-        return perpendiculars(self.origin.directions) / self.radii[:, None, None, None]
+        return perpendiculars(self.origin.directions) / self.origin.radii[:, None, None, None]
 
     def _split(self, vector: Array) -> tuple[Array, Array, Array]:
         atoms = self.origin.figure.atoms
@@ -59,7 +51,9 @@ class Chart:
 
     def log(self, model: MRep) -> Array:
         origin = self.origin
-        turning = dot(self._turn_axes, self._turns_to(model)[:, :, None]) * self.radii[:, None, None] ** 2
+        turning = (
+            dot(self._turn_axes, self._turns_to(model)[:, :, None]) * self.origin.radii[:, None, None] ** 2
+        )
         stretches = origin.lengths * np.log(model.lengths / origin.lengths)
         return np.concatenate([(model.hubs - origin.hubs).ravel(), turning.ravel(), stretches])
 
@@ -81,16 +75,17 @@ class Chart:
         sinc, along = np.sinc(angles / np.pi), dot(self._turn_axes, heading)[..., None]
         curl = (np.cos(angles) - sinc) * heading - np.sin(angles) * self.origin.directions[:, :, None]
         swings = (sinc * self._turn_axes + along * curl)[wiring.spoke_atom]
-        by_turn = np.einsum("sdij,sdkj->isdk", figure.spoke_derivatives(model.directions), swings)
+        by_turn = (figure.spoke_derivatives(model.directions) @ swings.mT).transpose(2, 0, 1, 3)
         by_length = model.spoke_directions.T / self.origin.spoke_lengths
         values = np.zeros(self._columns.shape)
         values[..., 0] = 1
         values[:, : figure.spokes, 1:5] = by_turn.reshape(3, -1, 4)
         values[:, : figure.spokes, 5] = by_length
         values[:, : figure.spokes, 1:] *= model.spoke_lengths[:, None]
-        starts = np.arange(0, values.size + 1, 6)
+        used = values != 0
+        starts = np.append(0, np.cumsum(used.sum(axis=2)))
         return sparse.csr_array(
-            (values.ravel(), self._columns.ravel(), starts), (len(starts) - 1, self.dimension)
+            (values[used], self._columns[used], starts), (len(starts) - 1, self.dimension)
         )
 
     @cached_property

@@ -1,7 +1,7 @@
 """Posterior optimisation of one organ, coarse to fine (Pizer et al., 3.4 and 3.5), in the prior's frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from mreps.base.arrays import bounds, dot
 from mreps.base.choices import MatchChoice
 from mreps.fitting.data import on_boundary
 from mreps.fitting.drawing import Drawing, through
-from mreps.fitting.optimiser import Optimiser, Term
-from mreps.fitting.regularity import typical
+from mreps.fitting.optimiser import Optimiser
+from mreps.fitting.regularity import mahalanobis
+from mreps.fitting.system import Term
 from mreps.imaging.transforms import affine
 from mreps.medial.mrep import MRep
 from mreps.segmentation.guidance import corrected, shifted_to
@@ -77,8 +78,10 @@ class Search:
         if not self._held():
             return guess
         begin = shifted_to(guess, self.drawing) if self.drawing else guess
-        schedule = ([*self._held(), self._typical(begin, weight)] for weight in START_WEIGHTS)
-        return Optimiser(self.prior.shape.chart).run(begin, schedule)
+        optimiser, model = Optimiser(self.prior.shape.chart, steps=1), begin
+        for weight in START_WEIGHTS:
+            model = optimiser.descend(model, [*self._held(), self._typical(begin, weight)]).model
+        return replace(optimiser, steps=0).run(model, self._held(), legal=begin).model
 
     def object_stage(self, start: MRep) -> MRep:
         """Move the organ along the prior's leading modes; if the image is unclear there, try other starts."""
@@ -94,19 +97,20 @@ class Search:
                 model = other
             else:
                 self.wide = self.evidence = first
-        return Optimiser(self.prior.shape.chart).run(model, [], legal=start)
+        return Optimiser(self.prior.shape.chart, steps=0).run(model, [], legal=start).model
 
     def atom_stage(self, start: MRep) -> MRep:
         """Let every atom move from the object stage's result; if they move far, look once more."""
         chart, model = self.prior.shape.chart, start
         for _ in range(2):
             before, self.blend = model, self._blend(model)
-            residues = typical(
+            residues = mahalanobis(
                 self.prior.residues.precision, RESIDUE_WEIGHT * self.error_mm**2, chart.log(before)
             )
             regular = [self._typical(before, self.pace.atom_weight), residues]
-            schedule = ([*self._data(self.blend, fine=fine), *regular] for fine in (False, True))
-            model = Optimiser(chart).run(before, schedule)
+            model = (
+                Optimiser(chart, steps=2).run(before, [*self._data(self.blend, fine=True), *regular]).model
+            )
             if self._moved(before, model) < FAR:
                 break
         return model
@@ -127,13 +131,14 @@ class Search:
     def _settled(self, start: MRep) -> MRep:
         """Look and move, until the boundary stays put."""
         prior, model = self.prior, start
-        optimiser = Optimiser(prior.shape.chart, prior.space.basis)
+        optimiser = Optimiser(prior.shape.chart, prior.space.basis, steps=1)
         for count in range(MOST_LOOKS):
             rough = not (count or self.drawing)
             self.wide = self.look(model, prior.spread_mm * (self.pace.narrowing if count else 1), rough=rough)
             data, before = self._data([(self.wide, 1)] if self.wide else [], fine=False), model
             weights = OBJECT_WEIGHTS[2:] if count else OBJECT_WEIGHTS[:2]
-            model = optimiser.descend(model, ([*data, self._typical(start, weight)] for weight in weights))
+            for weight in weights:
+                model = optimiser.descend(model, [*data, self._typical(start, weight)]).model
             if not rough and self._moved(before, model) < self.pace.settled:
                 break
         return model
@@ -173,7 +178,7 @@ class Search:
 
     def _typical(self, centre: MRep, weight: float) -> Term:
         prior = self.prior
-        return typical(prior.space.precision, weight * self.error_mm**2, prior.shape.chart.log(centre))
+        return mahalanobis(prior.space.precision, weight * self.error_mm**2, prior.shape.chart.log(centre))
 
 
 def clarity(evidence: Evidence | None) -> float:

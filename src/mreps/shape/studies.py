@@ -9,7 +9,6 @@ import numpy as np
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.medial.mrep import MRep
-from mreps.medial.tangent import Chart
 from mreps.shape.groups import LEAST_CASES, Groups, two_groups
 from mreps.shape.mean import alignments
 from mreps.shape.prior import ShapePrior
@@ -98,13 +97,12 @@ class Study:
 
 def measures(model: MRep) -> dict[str, float]:
     """Return the volume, and the thickness: twice the mean length of all but crest and end spokes."""
-    figure, surface = model.figure, model.surface
+    sides, surface = model.figure.wiring.sides, model.surface
     areas = model.mesh.blend.T @ surface.areas
-    sides = slice(figure.spokes - len(figure.wiring.rim))
     return {
         "volume_ml": surface.volume_mm3 / 1000,
         "thickness_mm": float(2 * np.average(model.spoke_lengths[sides], weights=areas[sides])),
-        "greatest_thickness_mm": float(2 * Chart(model).radii.max()),
+        "greatest_thickness_mm": float(2 * model.radii.max()),
     }
 
 

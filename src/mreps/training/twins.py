@@ -1,14 +1,12 @@
 """Paired organs: each side's cases, mirrored, are further examples of the other side."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mreps.appearance.example import Example
 from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array, unit
-from mreps.imaging.transforms import about, affine, apply
+from mreps.imaging.transforms import about
 from mreps.medial.mrep import MRep
 from mreps.segmentation.cohort import Cohort
 from mreps.shape.mean import frechet_mean
@@ -28,7 +26,7 @@ def twin_examples(cohort: Cohort, name: str, mean: MRep, tissues: Tissues) -> di
             continue
         twin = frechet_mean(models)
         mirror = about(np.eye(3) - 2 * np.outer(across, across), _centre(twin), centre)
-        twin = mirrored(twin, mirror)
+        twin = twin.transformed(mirror)
         if np.abs(mean.surface.heights(twin.surface.vertices)[0]).mean() < ALIKE * mean.size_mm:
             examples = {}
             for (case, sample), model in zip(samples.items(), models, strict=True):
@@ -36,21 +34,10 @@ def twin_examples(cohort: Cohort, name: str, mean: MRep, tissues: Tissues) -> di
                 scan = region.scan.transformed(matrix)
                 source = Source(scan, tissues.correction(scan), tissues.hounsfield)
                 examples[case] = Example(
-                    source, region.mask.transformed(matrix), mirrored(model, mirror), twin
+                    source, region.mask.transformed(matrix), model.transformed(mirror), twin
                 )
             return examples
     return {}
-
-
-def mirrored(model: MRep, mirror: Array) -> MRep:
-    """Return the image in a reflection, renumbered so that its boundary still faces outward."""
-    figure, directions, lengths = model.figure, apply(affine(mirror[:3, :3]), model.directions), model.lengths
-    if figure.kind == "slab":
-        directions = directions[:, ::-1]
-    else:
-        cones = lengths[:-2].reshape(figure.rows, figure.cols)[:, -np.arange(figure.cols)]
-        lengths = np.concatenate([cones.ravel(), lengths[-2:]])
-    return replace(model, hubs=apply(mirror, model.hubs), directions=directions, lengths=lengths)
 
 
 def _centre(model: MRep) -> Array:

@@ -7,9 +7,9 @@ import numpy as np
 from mreps.appearance.evidence import Evidence
 from mreps.base.arrays import Array, dot, norm
 from mreps.fitting.data import on_boundary
-from mreps.fitting.optimiser import Optimiser, Term
-from mreps.fitting.regularity import near, smooth, upright
-from mreps.fitting.system import System
+from mreps.fitting.optimiser import Optimiser
+from mreps.fitting.regularity import geodesic, orthogonality, smoothness
+from mreps.fitting.system import System, Term
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
@@ -21,7 +21,6 @@ from mreps.segmentation.result import OrganResult
 
 SLIDING = 0.02  # the cost of a miss along the boundary, against one across it
 STIFFNESS = 0.01
-RELAXING = (1, 0.3, 0.1, 0.03, 0.01, 0.01)  # the stiffness of each step of a refit
 VOUCHED_MM = 0.05  # the likely error where the user has vouched for the boundary
 LINEAR = 0.15  # of the organ's size: one step is enough for a smaller shift
 UNTRIMMED = "The boundary could not be cut flat, at its ends or the image's edge, without crossing itself."
@@ -42,12 +41,8 @@ def reshaped(organ: OrganResult, shifts: Array, grid: Grid, pinned: Array) -> Or
 
 def refitted(organ: OrganResult, target: Boundary, free: Array, grid: Grid, start: MRep) -> OrganResult:
     """Return the organ fitted to a whole boundary, which is its own except at the `free` vertices."""
-    rough, fine = on_boundary(target, fine=False), on_boundary(target)
-    schedule = (
-        [rough if stiffness > 0.05 else fine, upright(0.004), *_regular(start, stiffness)]
-        for stiffness in RELAXING
-    )
-    model = _optimiser(start, free).run(start, schedule, legal=organ.model)
+    terms = [on_boundary(target, fine=True), orthogonality(0.004), *_regular(start, STIFFNESS)]
+    model = replace(_optimiser(start, free), steps=6, stiffness=1).run(start, terms, legal=organ.model).model
     shifts, trust = shifts_to(Evidence(target), model)
     offsets = np.where(
         free,
@@ -106,7 +101,7 @@ def _following(model: MRep, shifts: Array, normals: Array, pinned: Array) -> MRe
     shares[pinned] += FIRM / np.sqrt(max(len(pinned), 1))
     terms = [_towards(surface.vertices + shifts, normals, shares), *_regular(model, STIFFNESS)]
     steps = 1 if np.abs(shifts).max() < LINEAR * model.size_mm else 2
-    return _optimiser(model, norm(shifts) > 0).run(model, [terms] * steps)
+    return replace(_optimiser(model, norm(shifts) > 0), steps=steps).run(model, terms).model
 
 
 def _optimiser(model: MRep, free: Array) -> Optimiser:
@@ -117,7 +112,7 @@ def _optimiser(model: MRep, free: Array) -> Optimiser:
 
 
 def _regular(model: MRep, stiffness: float) -> list[Term]:
-    return [smooth(model, stiffness, 3 * stiffness), near(model, 0.002)]
+    return [smoothness(model, stiffness, 3 * stiffness), geodesic(model, 0.002)]
 
 
 def _towards(goals: Array, normals: Array, shares: Array) -> Term:

@@ -7,7 +7,7 @@ from mreps.fitting.data import on_boundary
 from mreps.fitting.drawing import Drawing, through
 from mreps.fitting.mask import first_model
 from mreps.fitting.optimiser import Optimiser
-from mreps.fitting.regularity import near, smooth, upright
+from mreps.fitting.regularity import geodesic, orthogonality, smoothness
 from mreps.fitting.seed import choose_figure
 from mreps.fitting.spine import Spine
 from mreps.fitting.target import Target
@@ -16,8 +16,6 @@ from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 
-# The stiffness and the drawing's weight at each step.
-STEPS = ((0.1, 0.3), (0.05, 1), (0.03, 3), (0.02, 3), (0.01, 5), (0.01, 5))
 LEAST_PIECE = 0.1  # of the largest
 
 
@@ -35,9 +33,6 @@ def fitted(found: Volume, boundary: Boundary, drawing: Drawing) -> tuple[MRep, M
     spine = Spine.of(boundary)
     target = Target(found.with_array(found.array > 0), boundary, boundary, 0.0, None, ())
     start = first_model(target, spine, choose_figure([spine], "auto"))
-    held = [on_boundary(boundary, fine=False), near(start, 5e-4)]
-    schedule = (
-        [*held, through(drawing, weight), upright(0.003 + 0.1 * firm), smooth(start, firm, firm + 0.01)]
-        for firm, weight in STEPS
-    )
-    return start, Optimiser(Chart(start)).run(start, schedule)
+    regular = geodesic(start, 5e-4), orthogonality(0.004), smoothness(start, 0.01, 0.02)
+    terms = [on_boundary(boundary), through(drawing, 5), *regular]
+    return start, Optimiser(Chart(start), steps=6, stiffness=0.1).run(start, terms).model
