@@ -23,7 +23,7 @@ class ExportSection(Section[MRepSegmentationLogic, State]):
     @property
     def _needs_series(self) -> bool:
         image = self.state.image
-        return FORMATS[self.ui.formatCombo.currentIndex] == "rtstruct" and not (
+        return FORMATS[self.ui.formatCombo.currentIndex] in ("rtstruct", "dicom-seg") and not (
             image and from_database(image)
         )
 
@@ -33,7 +33,7 @@ class ExportSection(Section[MRepSegmentationLogic, State]):
         ui.seriesPath.visible = ui.seriesPathCaption.visible = self._needs_series
         lacking = None if ui.exportPath.currentPath else "Choose a folder first."
         if self._needs_series and not ui.seriesPath.currentPath:
-            lacking = "An RT Structure Set refers to its images. Choose the folder of their DICOM files."
+            lacking = "A DICOM result refers to its images. Choose the folder of their DICOM files."
         panel.allow(ui.exportButton, self.state.no_result or panel.busy or lacking)
 
     def _export(self) -> None:

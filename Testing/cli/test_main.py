@@ -26,7 +26,7 @@ def test_every_option_is_a_keyword_of_the_librarys_verb(verb):
     [
         ("", "required: COMMAND"),
         ("fit nowhere --organ a=1 --out o", "nowhere does not exist"),
-        ("fit LABELS --out o", "required: --organ"),
+        ("fit LABELS --out o", "No organ is named. Add --organ"),
         ("fit LABELS --organ liver=9 --out o", "It holds the label values 1, 2, 3"),
         ("fit LABELS --organ bladder --out o", "NAME=VALUE"),
         ("fit LABELS --organ a=1 --out torn.mprior", "cannot be written"),

@@ -4,6 +4,7 @@ import gzip
 import subprocess
 import sys
 import zipfile
+import zlib
 from contextlib import suppress
 
 import numpy as np
@@ -17,6 +18,8 @@ from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
 from mreps.io import limits
+from mreps.io.dicom.choosing import find_series
+from mreps.io.dicom.seg_export import write_seg
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
@@ -55,6 +58,12 @@ def masks(path):
     return read_masks(path, ORGANS, like=MASK.grid)
 
 
+def seg(path):
+    series = find_series(clinic.save_series(path.parent / "ct", CT))
+    write_seg(path, series, {"a": clinic.ellipsoid_surface()})
+    return path
+
+
 SUMMED = {  # with a checksum, so that garbling cannot go unseen
     "a.nii.gz": image(True),
     "a.mprior": (written(write_archive, CT, PRIOR), lambda path: read_archive(path, Volume, PRIOR)),
@@ -62,6 +71,8 @@ SUMMED = {  # with a checksum, so that garbling cannot go unseen
 WHOLE = SUMMED | {  # that say where they end, so that a cut cannot go unseen
     "a.nii": image(False),
     "a.nrrd": image(True),
+    "raw.mha": image(False),
+    "seg.dcm": (seg, masks),
     "a.mha": image(True),
     "a.seg.nrrd": (lambda path: clinic.save_layers(path, MASK.grid, [MASK.array] * 2, [("a", 1, 1)]), masks),
     "rs.dcm": (lambda path: clinic.save_structure_set(path, {"b": CIRCLES, "a": CIRCLES}), masks),
@@ -130,6 +141,16 @@ def test_no_flipped_bit_of_compressed_voxels_goes_unseen(tmp_path, ending):
             assert to_tree(read_scan(path)) == wanted
 
 
+def test_a_metaimage_cut_off_anywhere_in_its_header_never_reaches_itk(tmp_path, monkeypatch):
+    path = clinic.save(tmp_path / "a.mha", CT)
+    data = path.read_bytes()
+    monkeypatch.delattr("SimpleITK.ImageFileReader")
+    for end in range(data.index(b"LOCAL") + 1):
+        path.write_bytes(data[:end])
+        with pytest.raises(InputError, match="header ends early"):
+            read_scan(path)
+
+
 def test_a_damaged_dicom_file_is_not_quoted(tmp_path):
     path = clinic.save_structure_set(tmp_path / "rs.dcm", {"a": CIRCLES})
     path.write_bytes(path.read_bytes().replace(b"CS\x08\x00RTSTRUCT", b"CS\x30\x00RTSTRUCT"))
@@ -161,7 +182,9 @@ for path in sys.argv[1:]:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
-def test_files_past_the_limits_are_refused_within_256_megabytes(tmp_path):
+def test_files_past_the_limits_are_refused_within_256_megabytes_and_large_ones_are_not_called_damaged(
+    tmp_path,
+):
     nifti = bytearray(clinic.save(tmp_path / "small.nii", CT).read_bytes())
     nifti[42:48] = np.full(3, 2000, "<i2").tobytes()
     (tmp_path / "big.nii.gz").write_bytes(gzip.compress(nifti))
@@ -177,5 +200,13 @@ def test_files_past_the_limits_are_refused_within_256_megabytes(tmp_path):
         with (tmp_path / name).open("wb") as file:
             file.truncate(size + 1)
     paths = sorted(tmp_path.glob("big.*"))
-    done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *paths], capture_output=True, text=True)
+    zeros = zlib.compressobj(1, wbits=31)
+    voxels = b"".join([*(zeros.compress(bytes(2**24)) for _ in range(32)), zeros.flush()])
+    header = nrrd[: nrrd.index(b"\n\n") + 2].replace(b"8 8 4", b"1024 1024 256").replace(b"raw", b"gzip")
+    (tmp_path / "sound.nrrd").write_bytes(header + voxels)
+    nifti[42:48] = np.array([1024, 1024, 256], "<i2").tobytes()
+    (tmp_path / "sound.nii.gz").write_bytes(gzip.compress(nifti[:352]) + voxels)
+    sound = list(tmp_path.glob("sound.*"))
+    done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *paths, *sound], capture_output=True, text=True)
+    assert done.stdout.count("free memory") == 2 and "damaged" not in done.stdout, done.stdout + done.stderr
     assert done.stdout.count("and the limit is") == len(paths) == 7, done.stdout + done.stderr

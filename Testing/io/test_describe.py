@@ -1,8 +1,12 @@
+import numpy as np
+import pydicom
 import pytest
 from support import clinic
 
 from mreps.base.errors import InputError
 from mreps.io.describe import describe
+from mreps.io.images.scans import read_scan
+from mreps.io.meshes import write_lines
 from mreps.io.stored.results import write_fits
 
 MASK = clinic.ellipsoid()
@@ -57,3 +61,37 @@ def test_a_foreign_file_is_refused(tmp_path):
     (tmp_path / "a.txt").write_text("hello")
     with pytest.raises(InputError, match="no kind that mreps reads"):
         describe(tmp_path / "a.txt")
+
+
+def test_a_scan_of_bytes_is_no_label_map_and_a_parcellation_is_one(tmp_path):
+    rng = np.random.default_rng(0)
+    t1 = MASK.with_array((MASK.array * rng.normal(110, 3, MASK.array.shape)).astype(np.uint8))
+    parcels = MASK.with_array(
+        (MASK.array * (1 + (np.indices(MASK.array.shape).T // 6 @ [1, 8, 64]).T)).astype("i2")
+    )
+    assert "image, 1 channel" in describe(clinic.save(tmp_path / "t1.nii", t1))
+    assert "label map, " in describe(clinic.save(tmp_path / "parcels.nii", parcels))
+
+
+def test_a_sound_file_of_no_use_is_given_its_true_cause(tmp_path):
+    write_lines(tmp_path / "contours.vtp", np.zeros((2, 3)), np.ones((2, 3)))
+    frames, small = np.ones((2, 4, 4), np.uint16), clinic.ct_of(clinic.ellipsoid(clinic.grid_round(reach=3)))
+    unplaced = clinic.save_enhanced(tmp_path / "mr/mr.dcm", frames, [], PerFrameFunctionalGroupsSequence=[])
+    plan = clinic.item(SOPClassUID=pydicom.uid.RTPlanStorage, SOPInstanceUID="1.2", Modality="RTPLAN")
+    causes = {
+        tmp_path / "contours.vtp": "planar contours",
+        unplaced: "does not say where its slices lie",
+        clinic.save_dicom(tmp_path / "plan/rp.dcm", plan): "RTPLAN, with no picture",
+        clinic.save_series(tmp_path / "scout", small, ImageType=["A", "B", "LOCALIZER"])[0]: "localiser",
+        clinic.save_series(tmp_path / "epi", small, ImageType=["A", "B", "MOSAIC"])[0]: "mosaic",
+        clinic.save_series(tmp_path / "rgb", small, SamplesPerPixel=3)[0]: "colour",
+        clinic.save_series(tmp_path / "one", small, np.zeros((1, 3)))[0]: "lone slice",
+    }
+    for path, cause in causes.items():
+        with pytest.raises(InputError, match=cause) as refusal:
+            describe(path)
+        assert "damaged" not in str(refusal.value)
+        if path.suffix != ".vtp":
+            assert cause in describe(path.parent)
+            with pytest.raises(InputError, match=cause):
+                read_scan(path.parent)

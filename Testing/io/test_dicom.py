@@ -24,13 +24,6 @@ def assert_is_the_ct(scan):
     assert np.array_equal(scan.image.array, VALUES) and np.allclose(scan.grid.matrix, CT.matrix, atol=1e-5)
 
 
-def rewrite(files, change):
-    for file in files:
-        dataset = pydicom.dcmread(file)
-        change(dataset)
-        dataset.save_as(file)
-
-
 def test_a_series_is_found_among_other_files_and_read_as_gdcm_reads_it(tmp_path):
     files = clinic.save_series(tmp_path / "ct", CT)
     theirs = from_sitk(sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path / "ct"))))
@@ -68,7 +61,9 @@ def test_series_of_one_number_are_told_apart_by_a_slice(tmp_path):
 
 def test_each_slice_has_its_own_rescale(tmp_path):
     files = clinic.save_series(tmp_path, CT)
-    rewrite(files[2:3], lambda dataset: dataset.update({"RescaleSlope": "0.5", "RescaleIntercept": "0"}))
+    clinic.rewrite(
+        files[2:3], lambda dataset: dataset.update({"RescaleSlope": "0.5", "RescaleIntercept": "0"})
+    )
     array = read_scan(tmp_path).image.array
     assert np.array_equal(array[..., 2], (VALUES[..., 2] + 1024) / 2)
     assert np.array_equal(array[..., 3], VALUES[..., 3])
@@ -81,7 +76,9 @@ def test_values_beyond_int16_are_kept(tmp_path):
 
 
 def test_compressed_slices_are_rescaled_once(tmp_path):
-    rewrite(clinic.save_series(tmp_path, CT), lambda dataset: dataset.compress(pydicom.uid.RLELossless))
+    clinic.rewrite(
+        clinic.save_series(tmp_path, CT), lambda dataset: dataset.compress(pydicom.uid.RLELossless)
+    )
     assert_is_the_ct(read_scan(tmp_path))
 
 

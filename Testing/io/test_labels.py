@@ -5,6 +5,7 @@ from support import clinic
 from support.clinic import Organ
 
 from mreps.base.errors import InputError
+from mreps.imaging.marks import UNNAMED
 from mreps.imaging.masks import cut_faces, occupied_box
 from mreps.imaging.volume import Volume
 from mreps.io.images.files import to_sitk
@@ -13,6 +14,7 @@ from mreps.io.labels.contents import is_unreviewed, labels_in
 from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import label_values, write_label_map, write_segments
+from mreps.workflows.inputs.organs import among, named_organs
 
 GRID = clinic.grid_round()
 BLADDER = clinic.ellipsoid(GRID)
@@ -139,3 +141,79 @@ def test_a_lone_segment_is_the_organ_unless_it_has_another_name(tmp_path):
     assert same(read_masks({"bladder": named(tmp_path, "Segment_1")}, [Organ("bladder", 3)]), bladder=BLADDER)
     with pytest.raises(MissingOrgans, match="GTV"):
         read_masks(named(tmp_path, "GTV"), [Organ("bladder")])
+
+
+def remembered(*texts):
+    return among(named_organs(texts), ())
+
+
+def lone_drawings(tmp_path):
+    yield clinic.save(tmp_path / "day.nii.gz", PROSTATE)
+    yield PROSTATE.with_array(PROSTATE.array * np.uint8(255))
+    for name in ("Segment_1", "Segment 2", "drawn today"):
+        yield clinic.save_layers(tmp_path / "a.seg.nrrd", GRID, [PROSTATE.array], [(name, 0, 1)])
+    yield clinic.save_structure_set(tmp_path / "rs.dcm", {"ROI-1": [clinic.circle(*clinic.CENTRE, 9)]})
+    yield clinic.save_surface(tmp_path / "model.stl", clinic.ellipsoid_surface())
+
+
+def test_a_lone_unnamed_drawing_is_not_the_organ_whose_value_is_1(tmp_path):
+    organs = remembered("bladder=1", "prostate=2")
+    for source in lone_drawings(tmp_path):
+        for read in (read_masks, read_contours):
+            with pytest.raises(InputError, match="does not say which organ it shows: bladder, prostate"):
+                read(source, organs)
+        assert list(read_contours(source, organs, unnamed=True)) == [UNNAMED]
+        assert list(read_masks(source, named_organs("prostate=1"))) == ["prostate"]
+    curve = clinic.markup(clinic.circle(0, 0, 0, 5, 6), "ClosedCurve")
+    assert list(
+        read_contours(clinic.save_markups(tmp_path / "CC.mrk.json", curve), organs, unnamed=True)
+    ) == [UNNAMED]
+
+
+def test_a_name_or_a_stated_value_says_which_organ_a_lone_drawing_is(tmp_path):
+    organs, notes = named_organs(["bladder=1", "prostate=2"]), []
+    assert same(read_masks(clinic.save(tmp_path / "prostate.nii", PROSTATE), organs), prostate=PROSTATE)
+    assert same(read_masks(BLADDER, organs, note=notes.append), bladder=BLADDER)
+    assert "taken for the bladder" in notes[0]
+    assert list(read_masks(PROSTATE.with_array(PROSTATE.array * 2), remembered("a=1", "b=2"))) == ["b"]
+    with pytest.raises(InputError, match="does not say which"):
+        read_masks(named(tmp_path, "Segment_1"), organs)
+    assert list(read_masks(named(tmp_path, "Segment_1"), remembered("prostate=2"))) == ["prostate"]
+
+
+def test_an_organ_may_unite_values_segments_or_files(tmp_path):
+    both, notes = LABELS.with_array(LABELS.array > 0), []
+    folder = clinic.save(tmp_path / "masks/head.nii", BLADDER).parent
+    clinic.save(folder / "tail.nii", PROSTATE)
+    segments = named(tmp_path, "head", "tail")
+    for source, value in (LABELS, "1,2"), (LABELS, (2, 1)), (segments, "1, 2"), (segments, "head,2"):
+        assert same(read_masks(source, named_organs({"head": value})), head=both)
+    assert same(read_masks(folder, named_organs("whole=head,tail")), whole=both)
+    assert same(read_masks(LABELS, named_organs("a=1,7"), note=notes.append), a=BLADDER)
+    assert "Only 1 of the 2 parts" in notes[0]
+    assert same(read_masks(named(tmp_path, "x", "a, b"), named_organs("c=a, b")), c=PROSTATE)
+    result = named(tmp_path, "hippocampus", "amygdala")
+    assert same(read_masks(result, remembered("hippocampus=1,2")), hippocampus=BLADDER)
+    assert label_values(["all", "tail", "x"], {"all": "1,2,3", "tail": 1}) == {"all": 2, "tail": 1, "x": 4}
+
+
+@pytest.mark.parametrize("largest", [3, 12, 117, 200])
+def test_labels_that_a_writer_rescaled_to_fill_a_byte_are_rounded(largest):
+    labels = LABELS.array.astype(float)
+    labels[0, 0, 0] = largest
+    scaled = LABELS.with_array(np.rint(labels * 255 / largest).astype(np.float32) * np.float32(largest / 255))
+    assert same(read_masks(scaled, [Organ("a", 1), Organ("b", 2)]), a=BLADDER, b=PROSTATE)
+
+
+def test_organs_that_overlap_do_so_in_every_label_file(tmp_path):
+    target = clinic.ellipsoid(GRID, clinic.CENTRE - [0, 0, 12], [9, 9, 9])
+    masks, organs = {"bladder": BLADDER, "ptv": target}, [Organ("bladder", 1), Organ("ptv", 2)]
+    write_segments(tmp_path / "a.seg.nrrd", masks)
+    assert (BLADDER.array & target.array).any() and same(read_masks(tmp_path / "a.seg.nrrd", organs), **masks)
+    (note,) = write_label_map(tmp_path / "a.nii.gz", masks, {"bladder": 1, "ptv": 2})
+    rest = BLADDER.with_array(BLADDER.array & ~target.array)
+    assert same(read_masks(tmp_path / "a.nii.gz", organs), bladder=rest, ptv=target)
+    assert "a.bladder.nii.gz" in note and same(
+        read_masks(tmp_path / "a.bladder.nii.gz", organs[:1]), bladder=BLADDER
+    )
+    assert write_label_map(tmp_path / "b.nii.gz", {"a": BLADDER, "b": PROSTATE}, {"a": 1, "b": 2}) == []

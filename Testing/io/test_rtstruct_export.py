@@ -1,36 +1,27 @@
-import os
-import shutil
-import subprocess
-
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import clinic
-from support.clinic import Organ
+from support.clinic import Organ, run
 
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import about, affine
 from mreps.io.dicom.choosing import find_series
+from mreps.io.dicom.rtstruct import read_rois
 from mreps.io.dicom.rtstruct_export import write_rtstruct, write_sections
 from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contents import is_unreviewed
+from mreps.io.labels.contour_masks import planes_of
 from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
+from mreps.io.labels.plane_masks import even_odd
 
 SURFACE = clinic.ellipsoid_surface()
 GRID = clinic.grid_round(spacing=(0.9, 1.1, 2.5))
-
-
-def run(program, *arguments):
-    if not shutil.which(program) and not os.environ.get("CI"):
-        pytest.skip(f"{program} is not installed")
-    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout + done.stderr
 
 
 def exported(tmp_path, surfaces, grid=GRID, **tags):
@@ -56,7 +47,7 @@ def test_dciodvfy_finds_no_error(tmp_path, name):
 def test_plastimatch_reads_the_same_organs(tmp_path):
     surfaces = {"bladder": SURFACE, "ring": hollow()}
     path, out = exported(tmp_path, surfaces), tmp_path / "out"
-    options = ["--referenced-ct", tmp_path / "ct", "--output-prefix", out, "--xor-contours"]
+    options = ["--referenced-ct", tmp_path / "ct", "--output-prefix", out]
     run("plastimatch", "convert", "--input", path, *options)
     for name, surface in surfaces.items():
         theirs = from_sitk(sitk.ReadImage(out / f"{name}.mha"))
@@ -106,3 +97,37 @@ def test_it_is_unreviewed_until_it_is_approved(tmp_path):
 def test_images_without_a_frame_of_reference_are_refused(tmp_path):
     with pytest.raises(InputError, match="frame-of-reference UID"):
         exported(tmp_path, {"a": SURFACE}, FrameOfReferenceUID="")
+
+
+@pytest.mark.parametrize(("seed", "degrees", "binary"), [(0, 0, False), (1, 25, False), (2, 25, True)])
+def test_a_mesh_of_any_topology_comes_back_voxel_for_voxel(tmp_path, seed, degrees, binary):
+    turn = Rotation.from_euler("xz", [degrees, degrees], degrees=True).as_matrix()
+    grid = clinic.grid_round(spacing=(1.1, 1.3, 5), turn=turn)
+    values = clinic.sponge(grid, seed)
+    values = np.where(values > 0, 1, -1) if binary else np.where(np.abs(values) < 0.01, 0.01, values)
+    path = exported(tmp_path, {"a": clinic.marching_cubes(values, grid)}, grid)
+    notes = []
+    assert np.array_equal(read_masks(path, [Organ("a")], like=grid, note=notes.append)["a"].array, values > 0)
+    assert notes == []
+    planes = planes_of(read_rois(path)[0].drawing.contours, find_series(tmp_path / "ct").normal)
+    for plane in planes:  # no contour is a hole in another: each adds its own pixels
+        pixels = [even_odd([grid.index(one.points)[:, :2]], grid.shape[:2]) for one in plane.contours]
+        assert np.sum(pixels, axis=0).max() == 1
+    assert len(read_contours(path, [Organ("a")])["a"]) > sum(len(plane.contours) for plane in planes)
+
+
+def test_a_hole_is_a_keyhole_that_comes_back_as_a_contour_of_its_own(tmp_path):
+    path = exported(tmp_path, {"a": hollow()})
+    written = read_rois(path)[0].drawing.contours
+    assert len({round(contour.points[0, 2], 2) for contour in written}) == len(written)
+    points = np.concatenate([contour.points for contour in read_contours(path, [Organ("a")])["a"]])
+    assert np.abs(hollow().heights(points)[0]).max() < 0.1
+    sides = [np.diff(contour.points, axis=0) for contour in read_contours(path, [Organ("a")])["a"]]
+    assert np.linalg.norm(np.concatenate(sides), axis=1).max() < 3  # no channel is left
+
+
+def test_the_algorithm_says_whether_the_user_helped(tmp_path):
+    exported(tmp_path, {"a": SURFACE})
+    write_rtstruct(tmp_path / "rs.dcm", find_series(tmp_path / "ct"), {"a": SURFACE, "b": SURFACE}, ["b"])
+    rois = pydicom.dcmread(tmp_path / "rs.dcm").StructureSetROISequence
+    assert [roi.ROIGenerationAlgorithm for roi in rois] == ["AUTOMATIC", "SEMIAUTOMATIC"]

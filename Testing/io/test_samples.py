@@ -3,6 +3,7 @@
 import zipfile
 
 import numpy as np
+import pydicom
 import pytest
 from support import clinic
 from support.clinic import Organ
@@ -151,7 +152,7 @@ def test_rt_utils_and_mim(samples):
 
 
 def test_breast(samples):
-    lines = describe(samples / "rtstruct/breast/rtss.dcm").split("\n  ")[1:]
+    lines = describe(samples / "rtstruct/breast/rtss.dcm").split("\n  ")[1:-1]
     stated = {
         "BODY": (141, 98),
         "Borders": (2, 2),
@@ -171,14 +172,64 @@ def test_no_preamble(samples):
     contours = read_contours(path, [Organ("patient")])["patient"]
     assert [contour.points[0, 2] for contour in contours] == [-200, -190, -180]
     assert all(np.ptp(contour.points, axis=0).tolist() == [400, 300, 0] for contour in contours)
-    assert [roi.points.tolist() for roi in read_rois(path)] == [[], [[0, 0, 0]], [[0, 0, 0]]]
+    assert [roi.drawing.points.tolist() for roi in read_rois(path)] == [[], [[0, 0, 0]], [[0, 0, 0]]]
 
 
 def test_a_written_segmentation_names_its_grid_as_slicer_does(samples, tmp_path):
     def geometry(path):
-        parameters = read_image_header(path)[1]["Segmentation_ConversionParameters"]
+        parameters = read_image_header(path).fields["Segmentation_ConversionParameters"]
         return np.array(parameters.split("Reference image geometry|")[1].split(";|")[0].split(";"), float)
 
     theirs = samples / "seg-nrrd/Segmentation.seg.nrrd"
     write_segments(tmp_path / "a.seg.nrrd", all_masks(theirs))
     assert np.allclose(geometry(tmp_path / "a.seg.nrrd"), geometry(theirs))
+
+
+@pytest.fixture(scope="module")
+def more(shared):
+    return shared / "data" / "more-formats"
+
+
+def test_dcmqi(more):
+    folder = more / "seg-dcmqi"
+    grid = read_scan(folder).grid
+    (theirs,) = read_masks(folder / "liver_seg.nrrd", [Organ("liver")]).values()
+    for options in ({}, {"like": grid, "drawn_on": folder}):
+        mask = read_masks(folder / "liver.dcm", [Organ("liver")], **options)["liver"]
+        assert np.array_equal(mask.resampled(theirs.grid, order=0).array, theirs.array)
+        assert mask.array.sum() == theirs.array.sum()
+    overlaps = all_masks(folder / "partial_overlaps.dcm", grid)
+    stored = pydicom.dcmread(folder / "partial_overlaps.dcm").pixel_array
+    assert sum(mask.array.sum() for mask in overlaps.values()) == stored.sum() and len(overlaps) == 5
+    assert (overlaps["GREEN"].array & overlaps["ORANGE"].array).any()
+
+
+def test_philips_field_map(more):
+    magnitude, field = read_scan(more / "enhanced-philips/IM_0027_fMAP.dcm").channels
+    theirs = read_scan(more / "enhanced-philips/Philips_WIP_B0_NS_801_e1.nii").image
+    ours = magnitude.resampled(theirs.grid, order=0).array  # the NIfTI also has Philips' private scale
+    assert np.allclose(ours / ours.max(), theirs.array / theirs.array.max(), atol=1e-6)
+    assert np.allclose(ours / 1.27985348, (ours / 1.27985348).round(), atol=1e-3)  # the standard's slope
+    assert -500 <= field.array.min() < 0 < field.array.max() <= 500
+
+
+@pytest.mark.parametrize("folder", ["enhanced-siemens", "enhanced-ct", "rtdose-pinnacle"])
+def test_multi_frame_files_lie_where_their_frames_say(more, folder):
+    image, dataset = read_scan(more / folder).image, pydicom.dcmread(next((more / folder).iterdir()))
+    values = dataset.pixel_array * dataset.get("DoseGridScaling", 1.0) - 1024 * (dataset.Modality == "CT")
+    for frame in (0, len(values) // 2, len(values) - 1):
+        if dataset.Modality == "RTDOSE":
+            position = np.add(dataset.ImagePositionPatient, [0, 0, dataset.GridFrameOffsetVector[frame]])
+        else:
+            position = (
+                dataset.PerFrameFunctionalGroupsSequence[frame].PlanePositionSequence[0].ImagePositionPatient
+            )
+        index = image.grid.index(np.array(position, float))
+        assert np.allclose(index, [0, 0, round(index[2])], atol=0.01)
+        assert np.allclose(image.array[:, :, round(index[2])].T, values[frame], atol=1e-4)
+
+
+def test_info_tells_real_scans_from_their_labels(shared):
+    for name in ("hippocampus", "brain", "heart", "abdomen-mr", "prostate-mr"):
+        for part, title in ("images", ": image"), ("labels", ": label map"):
+            assert title in describe(min((shared / "data" / name / part).iterdir()))

@@ -318,3 +318,7 @@ def test_rtstruct_refers_to_the_images_own_series_even_under_a_transform(
     frame = pydicom.dcmread(written).ReferencedFrameOfReferenceSequence[0].FrameOfReferenceUID
     assert frame == pydicom.dcmread(files[0]).FrameOfReferenceUID
     assert json.loads((tmp_path / "out/CT/report.json").read_text())["organs"]["prostate"]["label"] == 2
+    user.choose(ui.formatCombo, "DICOM Segmentation (SEG)")
+    press(user, ready, ui.exportButton)
+    seg = read_masks(tmp_path / "out/CT/segmentation.dcm", [Organ("prostate")], drawn_on=files[0])["prostate"]
+    assert clinic.dice(seg.array, mask.array) > 0.995

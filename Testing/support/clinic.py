@@ -1,11 +1,15 @@
 """Files as a clinic's programs write them, made without mreps' own writers."""
 
 import json
+import os
+import shutil
+import subprocess
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pydicom
+import pytest
 import SimpleITK as sitk
 from pydicom.dataset import Dataset, FileMetaDataset
 from pydicom.uid import (
@@ -193,6 +197,49 @@ def save_series(folder, volume, positions=None, **tags):
     return files
 
 
+def save_enhanced(path, frames, heights, groups=None, syntax=ExplicitVRLittleEndian, **tags):
+    """Write frames, indexed [frame, row, column], of 1 mm pixels. `groups` gives each one's own."""
+    frames = np.asarray(frames)
+    own = [
+        item(PlanePositionSequence=[item(ImagePositionPatient=decimals([0, 0, z]))], **more)
+        for z, more in zip(heights, groups or [{}] * len(heights), strict=True)
+    ]
+    shared = item(
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+        PixelMeasuresSequence=[item(PixelSpacing=[1, 1], SliceThickness=2)],
+    )
+    values = {
+        "SOPClassUID": pydicom.uid.EnhancedMRImageStorage,
+        "SOPInstanceUID": generate_uid(),
+        "StudyInstanceUID": generate_uid(),
+        "SeriesInstanceUID": generate_uid(),
+        "SeriesNumber": 8,
+        "FrameOfReferenceUID": generate_uid(),
+        "Modality": "MR",
+        "NumberOfFrames": len(frames),
+        "Rows": frames.shape[1],
+        "Columns": frames.shape[2],
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "BitsAllocated": 8 * frames.itemsize,
+        "BitsStored": 8 * frames.itemsize,
+        "HighBit": 8 * frames.itemsize - 1,
+        "PixelRepresentation": int(frames.dtype.kind == "i"),
+        "PixelData": frames.tobytes(),
+        "SharedFunctionalGroupsSequence": [shared],
+        "PerFrameFunctionalGroupsSequence": own,
+    }
+    return save_dicom(path, item(**values | tags), syntax)
+
+
+def rewrite(files, change):
+    """Call `change` on each DICOM file's data set, or update that with it, and save it again."""
+    for file in files:
+        dataset = pydicom.dcmread(file)
+        change(dataset) if callable(change) else dataset.update(change)
+        dataset.save_as(file)
+
+
 def ct_of(mask):
     return mask.with_array(np.where(mask.array, 100, -100).astype(np.int16))
 
@@ -227,6 +274,8 @@ def save_structure_set(path, rois, slice_file=None, kind="CLOSED_PLANAR"):
 
 
 def _contour(points, kind):
+    """`points` may be a pair, with a type of its own first."""
+    kind, points = points if isinstance(points, tuple) else (kind, points)
     return item(ContourGeometricType=kind, NumberOfContourPoints=len(points), ContourData=decimals(points))
 
 
@@ -269,6 +318,15 @@ def circle(x, y, z, radius, count=48):
     return np.c_[x + radius * np.cos(angles), y + radius * np.sin(angles), np.full(count, z)]
 
 
+def run(program, *arguments):
+    """Return what a program that checks DICOM says."""
+    if not shutil.which(program) and not os.environ.get("CI"):
+        pytest.skip(f"{program} is not installed")
+    done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
 def markup(points, kind="Fiducial", labels=None, **keys):
     labels = labels or [f"F-{n + 1}" for n in range(len(points))]
     placed = [
@@ -305,6 +363,31 @@ def save_surface(path, surface, space="LPS", binary=True):
     writer.SetFileName(str(path))
     writer.Write()
     return path
+
+
+def marching_cubes(values, grid):
+    """Return the surface where values on a grid pass 0. They are positive inside."""
+    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
+
+    image, cubes = vtkImageData(), vtkFlyingEdges3D()
+    image.SetDimensions(grid.shape)
+    image.GetPointData().SetScalars(numpy_to_vtk(values.astype(float).ravel("F"), deep=True))
+    cubes.SetInputData(image)
+    cubes.SetValue(0, 0)
+    cubes.Update()
+    mesh = cubes.GetOutput()
+    triangles = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
+    return Surface(vtk_to_numpy(mesh.GetPoints().GetData()), triangles).transformed(grid.matrix)
+
+
+def sponge(grid, seed=0, blur=1.5):
+    """Return random values that are positive in several pieces, with tunnels and cavities."""
+    from scipy import ndimage
+
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=np.array(grid.shape) - 2), blur)
+    return np.pad(noise / noise.std() + 0.4, 1, constant_values=-1)
 
 
 @cache

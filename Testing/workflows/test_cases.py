@@ -9,7 +9,6 @@ from mreps.base.progress import silent
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch
 from mreps.workflows.inputs.cases import CaseInputs, find_cases, find_labelled_cases
-from mreps.workflows.inputs.checks import check_headers
 from mreps.workflows.inputs.loading import with_series
 from mreps.workflows.inputs.organs import among, named_organs
 
@@ -193,15 +192,6 @@ def test_images_are_never_taken_for_their_own_labels(tmp_path):
         find_labelled_cases(tmp_path, None, ORGANS)
 
 
-def test_a_structure_set_of_another_series_pairs_with_a_warning(tmp_path):
-    for name in ("plan", "day2"):
-        day(tmp_path / name, tmp_path / name / "RS.dcm")
-    for labels, warned in ("day2", False), ("plan", True):
-        batch = Batch(["day2"])
-        check_headers(batch, find_cases(tmp_path / "day2", tmp_path / labels))
-        assert ("drawn on another series" in str(batch.notes)) == warned
-
-
 def test_a_folder_of_curves_serves_a_lone_image_but_other_cases_curves_do_not(tmp_path):
     touch(tmp_path / "curves", "bladder_1.mrk.json", "Bladder top.mrk.json")
     touch(tmp_path / "by case", "day1.mrk.json", "bladder_2.nii")
@@ -214,8 +204,8 @@ def test_a_folder_of_curves_serves_a_lone_image_but_other_cases_curves_do_not(tm
             find_cases(image, contours=tmp_path / folder, organs=ORGANS[:1])
 
 
-def test_files_of_one_name_in_a_list_are_numbered(tmp_path):
-    assert [case.name for case in find_cases(touch(tmp_path, "a/ct.nii", "b/ct.nii"))] == ["case1", "case2"]
+def test_files_of_one_name_in_a_list_are_named_after_their_folders(tmp_path):
+    assert [case.name for case in find_cases(touch(tmp_path, "a/ct.nii", "b/ct.nii"))] == ["a", "b"]
 
 
 def test_a_fault_of_the_program_costs_only_its_case():

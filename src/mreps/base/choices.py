@@ -12,7 +12,7 @@ FigureChoice = Literal["auto", "slab", "tube"]
 MatchChoice = Literal["auto", "quantiles", "learned"]
 Stage = Literal["start", "object", "atom", "voxel"]
 StartChoice = Literal["auto", "contours", "fit"]
-LabelFormat = Literal["seg.nrrd", "nifti", "rtstruct"]
+LabelFormat = Literal["seg.nrrd", "nifti", "rtstruct", "dicom-seg"]
 USUAL_TOLERANCE_MM = 2.0
 
 

@@ -14,22 +14,25 @@ from mreps.base.choices import (
     Stage,
     StartChoice,
 )
+from mreps.workflows.inputs.naming import two_runs
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "images": {"help": "an image, a DICOM series, a folder of them, or a CSV manifest"},
-    "labels": {"help": "label maps, .seg.nrrd, RTSTRUCT or surfaces: a file, or a folder of them"},
+    "images": {"nargs": "+", "help": "images, DICOM series, a folder of them, or a CSV manifest"},
+    "labels": {"help": "label maps, .seg.nrrd, RTSTRUCT, SEG or surfaces: files, or a folder of them"},
     "--organ": {
         "dest": "organs",
         "action": "extend",
         "nargs": "+",
         "metavar": "NAME[=VALUE]",
-        "help": "an organ; VALUE is its label value, or its segment's or ROI's name",
+        "help": "an organ; VALUE is its label value, its segment's or ROI's name or number, or several: 1,2",
     },
     "--out": {"metavar": "DIR", "required": True, "help": "folder for the results"},
     "--prior": {"metavar": "FILE", "help": "a .mprior file"},
     "--contours": {"metavar": "PATH", "help": "a few drawn slices, Slicer closed curves or an RTSTRUCT"},
     "--landmarks": {"metavar": "PATH", "help": "named points: .mrk.json or .fcsv, or a folder of them"},
-    "--series": {"help": "number, description or UID of the DICOM series, where a folder has several"},
+    "--series": {
+        "help": "which image, where a case has several: a DICOM series (5), its volume (5:2), or t1,flair"
+    },
     "--figure": {"choices": get_args(FigureChoice), "help": "kind of m-rep (default: auto)"},
     "--align": {
         "choices": get_args(Align),
@@ -57,6 +60,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _REPLACE_PRIOR = "replace a prior that holds other scans, labels or organs"
 _WORKERS = ("--jobs", "--scheduler")
+_INPUTS = dict.fromkeys(["train", "evaluate"], ("images", "labels")) | {
+    "fit": ("labels",),
+    "segment": ("images",),
+    "compare": ("labels", "truth"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,6 +85,7 @@ def parse(words: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     top = parser()
     arguments = vars(top.parse_args(words))
     verb = arguments.pop("verb")
+    _gather_paths(top, verb, arguments)
     if "ends" in arguments:
         arguments["ends"] = {organ: heights for organ, *heights in arguments["ends"]}
     if verb in ("train", "forget") and not arguments.setdefault(
@@ -84,6 +93,19 @@ def parse(words: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     ):
         top.error("train needs --out FILE.mprior, or --add-to PRIOR")
     return verb, arguments
+
+
+def _gather_paths(top: argparse.ArgumentParser, verb: str, arguments: dict[str, Any]) -> None:
+    """Give each positional input its own paths: one, or the set that a shell made of a pattern."""
+    names = _INPUTS.get(verb, ())
+    given = [arguments.pop(name, []) for name in names]
+    words = [word for part in given for word in ([part] if isinstance(part, str) else part)]
+    runs = two_runs(words, of_images=verb != "compare") if names[1:] else (words,)
+    if verb == "compare" and not runs[-1]:
+        top.error("compare cannot tell where the labels end and the truth begins. Put each pattern in quotes")
+    arguments |= {
+        name: set(run) if run[1:] else run[0] for name, run in zip(names, runs, strict=False) if run
+    }
 
 
 def parser() -> argparse.ArgumentParser:
@@ -105,9 +127,8 @@ def _demo(command: _Parser) -> None:
 
 
 def _fit(command: _Parser) -> None:
-    command.options("labels")
-    command.option("--organ", required=True)
-    command.options("--out", "--figure", "--landmarks", "--overwrite", *_WORKERS)
+    command.option("labels", nargs="+")
+    command.options("--organ", "--out", "--figure", "--landmarks", "--overwrite", *_WORKERS)
 
 
 def _train(command: _Parser) -> None:
@@ -178,9 +199,15 @@ def _evaluate(command: _Parser) -> None:
 
 
 def _compare(command: _Parser) -> None:
-    command.option("labels", help="the labels to score")
+    command.option("labels", nargs="+", help="the labels to score")
     command.option("truth", help="the labels to score them against")
-    command.option("--organ", required=True)
+    command.options("--organ")
+    differing = {
+        "dest": "truth_organs",
+        "metavar": "NAME=VALUE",
+        "help": "an organ's other name or value in TRUTH",
+    }
+    command.option("--truth-organ", **_OPTIONS["--organ"] | differing)
     command.options("--out", "--tolerance", *_WORKERS)
 
 

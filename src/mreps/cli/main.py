@@ -65,6 +65,6 @@ def _cases_expected(verb: str, arguments: dict[str, Any]) -> int:
     if verb == "demo":
         return 4
     given = arguments.get("images") or arguments.get("labels")
-    entries = Path(given).glob("[!.]*") if given else ()
+    entries = map(Path, given) if isinstance(given, set) else Path(given).glob("[!.]*") if given else ()
     found = sum(path.is_dir() or path.suffix in (".gz", ".nii", ".nrrd", ".mha") for path in entries)
     return max(found, 2) if verb in ("train", "forget") else found  # even one case trains two networks

@@ -7,6 +7,9 @@ import numpy as np
 from mreps.base.arrays import Array, freeze
 from mreps.imaging.transforms import apply, scale_of
 
+UNNAMED = ""
+"""Among {organ: contours}, the key of a drawing that does not say which of several organs it is of."""
+
 
 @dataclass(frozen=True, eq=False)
 class Contour:

@@ -62,7 +62,7 @@ def reading(source: object, what: str, *, private: bool = False) -> Iterator[Non
         raise InputError(f"{source} cannot be opened ({error.strerror}). Give a readable {what}.") from error
     except MemoryError as error:
         raise InputError(
-            f"{source} does not fit in the free memory, or is damaged. Try a part of it."
+            f"{source} does not fit in the free memory. Close other programs, use fewer jobs, or crop it."
         ) from error
     except UnicodeDecodeError as error:
         raise InputError(f"{source} is damaged, or its text is not UTF-8. Save it again as UTF-8.") from error

@@ -58,7 +58,7 @@ def read_surface(source: Source) -> Surface:
         limits.check_count(path, path.stat().st_size, limits.SURFACE_BYTES, "bytes")
         points, faces, space = _read_ply(path) if path.suffix.lower() == ".ply" else _read_with_vtk(path)
         if not len(faces):
-            raise ValueError("it has no triangles")
+            raise InputError(f"{path} holds points and no surface. Give a closed surface.")
         vertices, merged = np.unique(as_points(points), axis=0, return_inverse=True)
         triangles = merged.ravel()[faces]
     surface = Surface(vertices, triangles[(triangles != np.roll(triangles, 1, axis=1)).all(axis=1)])
@@ -109,6 +109,9 @@ def _read_with_vtk(path: Path) -> tuple[Any, Any, str]:
     mesh, triangles = reader.GetOutput(), vtkTriangleFilter()
     if errors or not mesh.GetNumberOfPoints():
         raise ValueError("VTK finds no mesh in it")
+    if not (mesh.GetNumberOfPolys() or mesh.GetNumberOfStrips()):
+        held = "lines, such as planar contours," if mesh.GetNumberOfLines() else "points"
+        raise InputError(f"{path} holds {held} and no surface. Export it from Slicer as a closed surface.")
     for cells in (mesh.GetPolys(), mesh.GetStrips()):
         corners = vtk_to_numpy(cells.GetConnectivityArray())
         if not cells.IsValid() or ((corners < 0) | (corners >= mesh.GetNumberOfPoints())).any():

@@ -13,7 +13,8 @@ from mreps.io.files import (
 
 Kind = Literal["image", "surface", "markups", "mrep", "prior", "table", "dicom", "folder"]
 _ENDINGS: dict[Kind, tuple[str, ...]] = {  # an ending comes before any shorter one that it ends in
-    "image": (".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd"),
+    "image": (".seg.nrrd", ".seg.nhdr", ".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
+    + (".hdr.gz", ".hdr", ".mgh.gz", ".mgh", ".mgz"),
     "surface": (".vtp", ".stl", ".ply"),
     "mrep": (".mrep.json",),
     "markups": (".mrk.json", ".fcsv"),
@@ -29,7 +30,7 @@ _DICOM_WITHOUT_PREAMBLE = re.compile(rb"[\x02\x08]\x00.\x00(..\x00\x00|[A-Z]{2})
 
 def kind_of(source: Source) -> Kind | None:
     """Return what a path holds, by its name. DICOM files have any name, so their first bytes decide."""
-    path = Path(source)
+    path = header_of(Path(source))
     if path.is_dir():
         return "folder"
     for kind, endings in _ENDINGS.items():
@@ -42,9 +43,33 @@ def kind_of(source: Source) -> Kind | None:
     return "dicom" if start[128:] == b"DICM" or _DICOM_WITHOUT_PREAMBLE.match(start) else None
 
 
+def header_of(path: Path) -> Path:
+    """Return the `.hdr` that stands for an `.img`, and any other path as it is."""
+    return next((file for file in _twins(path, "img", "hdr") if file.is_file()), path)
+
+
+def voxels_beside(path: Path) -> Path | None:
+    """Return the `.img` that a `.hdr` needs, whether it is there or not."""
+    twins = _twins(path, "hdr", "img")
+    return next((file for file in twins if file.is_file()), twins[0]) if twins else None
+
+
+def _twins(path: Path, ending: str, other: str) -> list[Path]:
+    found = re.fullmatch(rf"(.+)\.{ending}(\.gz)?", path.name, re.IGNORECASE)
+    endings = (other, f"{other}.gz", other.upper(), f"{other}.gz".upper())
+    return [path.with_name(f"{found[1]}.{each}") for each in endings] if found else []
+
+
+def entries_of(folder: Path, *kinds: Kind) -> list[Path]:
+    """Return what a folder holds of these kinds, each image once, and nothing hidden."""
+    with reading(folder, "folder"):
+        visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    return [path for path in visible if header_of(path) == path and kind_of(path) in kinds]
+
+
 def case_name(source: Source) -> str:
     """Return a file's name less its extensions, or a folder's name. Dots within a name are kept."""
-    path = Path(source)
+    path = header_of(Path(source))
     if path.is_dir():
         return Path(os.path.abspath(path)).name  # noqa: PTH100 (resolve would follow a link)
     known = [ending for endings in _ENDINGS.values() for ending in endings] + [".dcm", ".json"]

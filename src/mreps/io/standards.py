@@ -6,6 +6,9 @@ import zlib
 from dataclasses import dataclass
 from unicodedata import normalize
 
+Code = tuple[str, str, str]
+"""A coding scheme, a value in it, and its meaning."""
+
 
 @dataclass(frozen=True)
 class Standard:
@@ -21,8 +24,17 @@ class Style:
 
     title: str
     colour: tuple[float, ...]  # red, green and blue, from 0 to 1
-    terminology: str  # as Slicer's segments hold it
     standard: Standard | None
+    category: Code
+    kind: Code
+    side: Code | None = None
+
+    @property
+    def terminology(self) -> str:
+        """The codes as Slicer's segments hold them."""
+        return _TERMINOLOGY.format(
+            *("^".join(code or [""] * 3) for code in (self.category, self.kind, self.side))
+        )
 
 
 STANDARDS = (
@@ -56,7 +68,8 @@ STANDARDS = (
     Standard("Lateral ventricle", "66720007", (88, 106, 215)),
 )
 _SIDES = {"l": "Left", "lt": "Left", "left": "Left", "r": "Right", "rt": "Right", "right": "Right"}
-_MODIFIERS = {"Left": "SCT^7771000^Left", "Right": "SCT^24028007^Right", "": "^^"}
+_MODIFIERS = {"Left": ("SCT", "7771000", "Left"), "Right": ("SCT", "24028007", "Right")}
+_TISSUE, _ANATOMY = ("SCT", "85756007", "Tissue"), ("SCT", "123037004", "Anatomical Structure")
 _TERMINOLOGY = (
     "Segmentation category and type - DICOM master list~{}~{}~{}~Anatomic codes - DICOM master list~^^~^^"
 )
@@ -81,15 +94,13 @@ def style_of(name: str) -> Style:
     known = identify(name)
     if known is None:
         hue = zlib.crc32(name.casefold().encode(errors="replace")) / 2**32
-        tissue = "SCT^85756007^Tissue"
-        return Style(
-            name, colorsys.hsv_to_rgb(hue, 0.55, 0.9), _TERMINOLOGY.format(tissue, tissue, "^^"), None
-        )
+        return Style(name, colorsys.hsv_to_rgb(hue, 0.55, 0.9), None, _TISSUE, _TISSUE)
     standard, side = known
-    category, code = "SCT^123037004^Anatomical Structure", f"SCT^{standard.code}^{standard.title}"
     return Style(
         f"{side} {standard.title.lower()}" if side else standard.title,
         tuple(part / 255 for part in standard.colour),
-        _TERMINOLOGY.format(category, code, _MODIFIERS[side]),
         standard,
+        _ANATOMY,
+        ("SCT", standard.code, standard.title),
+        _MODIFIERS.get(side),
     )

@@ -3,22 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from mreps.base.choices import USUAL_TOLERANCE_MM, require_tolerance
+from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.imaging.measures import compare_masks
+from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
+from mreps.io.images.scans import require_overlap
 from mreps.io.labels.choosing import MissingOrgans
-from mreps.io.labels.masks import read_masks
-from mreps.segmentation.cohort import Organ
+from mreps.io.labels.masks import masks_against
+from mreps.io.labels.sources import Backdrop, dicom_kind, resolved
+from mreps.io.organs import Wanted
+from mreps.io.worlds import ANY_WORLD, world_of
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases, partners
 from mreps.workflows.inputs.checks import require_organs
 from mreps.workflows.inputs.listing import Inputs, list_marks
-from mreps.workflows.inputs.organs import OrganNames, required_organs
+from mreps.workflows.inputs.organs import OrganNames, among, required_organs
 from mreps.workflows.scores import FINAL, OrganScore, Scores, tabulated
 from mreps.workflows.views import worst_views
 
@@ -26,8 +32,9 @@ from mreps.workflows.views import worst_views
 def compare(
     labels: Inputs,
     truth: Inputs,
-    organs: OrganNames,
+    organs: OrganNames = (),
     *,
+    truth_organs: OrganNames = (),
     out: Source | None = None,
     tolerance_mm: float = USUAL_TOLERANCE_MM,
     jobs: Jobs = None,
@@ -36,35 +43,69 @@ def compare(
 ) -> Scores:
     """Score `labels` against `truth`, in world space. With `out`, writes `comparison.csv` and `.html`.
 
+    `truth_organs` gives the values or names that organs have in the truth, where those differ.
     An organ that only the truth has scores a Dice of 0; one that the truth lacks is skipped.
     """
-    wanted = required_organs(organs)
+    wanted = required_organs(organs, labels, truth)
+    renamed = required_organs(truth_organs, truth) if truth_organs else ()
+    others = {organ.name: organ for organ in among(wanted, renamed, "list of organs")} if renamed else {}
+    true = [others.get(organ.name, organ) for organ in wanted]
     require_tolerance(tolerance_mm)
     cases = [case for case in find_cases(labels=labels, organs=wanted) if case.labels is not None]
-    truths = partners(list_marks(labels, wanted), list_marks(truth, wanted), "true labels", all_used=True)
-    pairs = [replace(case, labels=[case.labels, true]) for case, true in zip(cases, truths, strict=True)]
-    batch: Batch[dict[str, OrganScore]] = Batch(case.name for case in cases)
+    names = [case.name for case in cases]
+    truths = partners(
+        list_marks(labels, wanted), list_marks(truth, true, cases=names), "true labels", all_used=True
+    )
+    pairs = [replace(case, labels=[case.labels, own]) for case, own in zip(cases, truths, strict=True)]
+    batch: Batch[dict[str, OrganScore]] = Batch(names)
     with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
-        for sources in (truths, [case.labels for case in cases]):
-            require_organs(sources, wanted)
+        require_organs(truths, true)
         table = None if out is None else output_folder(out) / "comparison.csv"
-        scored = batch.run(partial(_score, wanted, tolerance_mm), pairs, executor, progress, "Comparing")
+        scored = batch.run(
+            partial(_score, wanted, true, tolerance_mm), pairs, executor, progress, "Comparing"
+        )
         batch.update({case.name: scores for case, scores in scored})
     return tabulated("Comparison of two sets of labels", batch, tolerance_mm, table)
 
 
 def _score(
-    organs: Sequence[Organ], tolerance_mm: float, case: CaseInputs, note: Note, progress: Progress
+    organs: Sequence[Wanted],
+    true_organs: Sequence[Wanted],
+    tolerance_mm: float,
+    case: CaseInputs,
+    note: Note,
+    progress: Progress,
 ) -> dict[str, OrganScore]:
-    labels, true_labels = case.labels
-    truths = read_masks(true_labels, organs, note=note)
+    labels, truth = case.labels
+    truth = resolved(truth, true_organs)
+    if (
+        dicom_kind(truth) == "RTSTRUCT" and dicom_kind(labels) != "RTSTRUCT"
+    ):  # contours take the others' voxels
+        masks = _found(labels, organs, Backdrop(bounds=False), note)
+        truths = masks_against(truth, true_organs, _against(resolved(labels, organs), masks), note)
+    else:
+        truths = masks_against(truth, true_organs, Backdrop(), note)
+        masks = _found(labels, organs, _against(truth, truths), note)
+    scores = {}
+    for name, true in truths.items():
+        mask = masks.get(name) or true.with_array(np.zeros(true.grid.shape, bool))
+        scores[name] = OrganScore({FINAL: compare_masks(mask, true, tolerance_mm)}, worst_views(mask, true))
+        try:
+            require_overlap(mask.grid.corners, true.grid, f"The {name}")
+        except InputError as error:
+            note(str(error).replace("the image", "the truth"))
+    return scores
+
+
+def _against(source: Any, masks: dict[str, Volume]) -> Backdrop:
+    """Labels that reach past the other's grid, or miss it, are still scored whole."""
+    world = ANY_WORLD if isinstance(source, dict) else world_of(source)
+    return Backdrop(world, next((mask.grid for mask in masks.values()), None), bounds=False)
+
+
+def _found(labels: Any, organs: Sequence[Wanted], backdrop: Backdrop, note: Note) -> dict[str, Volume]:
     try:
-        masks = read_masks(labels, organs, like=next(iter(truths.values())).grid, note=note)
+        return masks_against(labels, organs, backdrop, note)
     except MissingOrgans as error:
         note(str(error))
-        masks = {}
-    scores = {}
-    for name, truth in truths.items():
-        mask = masks.get(name) or truth.with_array(np.zeros(truth.grid.shape, bool))
-        scores[name] = OrganScore({FINAL: compare_masks(mask, truth, tolerance_mm)}, worst_views(mask, truth))
-    return scores
+        return {}

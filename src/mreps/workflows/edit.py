@@ -92,8 +92,10 @@ def edit(
         wanted, paint = [Organ(name, earlier.labels[name])], paint_in(earlier)
         notes += [f"What was painted on the {each} has been fitted into its m-rep." for each in paint]
         if painted is not None:
-            paint |= read_masks(anchored(painted), wanted, like=scan.grid, note=notes.append)
-        clicks, drawn = _points(points), _contours(contours, wanted, notes.append)
+            paint |= read_masks(
+                anchored(painted), wanted, like=scan.grid, drawn_on=case.image, note=notes.append
+            )
+        clicks, drawn = _points(points), _contours(contours, wanted, case.image, notes.append)
         if not (paint or len(clicks) or drawn or fine or tolerance_mm is not None):
             raise InputError("There is no edit. Give --points, --contours, --painted, --fine or --tolerance.")
         if (len(clicks) or drawn) and earlier.result.prior_digest and trained is None:
@@ -187,9 +189,9 @@ def _points(points: Any) -> Array:
         return as_points([] if points is None else np.atleast_2d(points))
 
 
-def _contours(contours: Any, organs: Sequence[Organ], note: Note) -> Sequence[Contour]:
+def _contours(contours: Any, organs: Sequence[Organ], image: Any, note: Note) -> Sequence[Contour]:
     if contours is None:
         return ()
     if isinstance(contours, list | tuple) and all(isinstance(part, Contour) for part in contours):
         return contours
-    return read_contours(anchored(contours), organs, note=note)[organs[0].name]
+    return read_contours(anchored(contours), organs, drawn_on=image, note=note)[organs[0].name]

@@ -61,7 +61,9 @@ def evaluate(
     With `out`, writes `evaluation.csv` and `.html` there.
     """
     trained = None if prior is None else load_prior(prior)
-    wanted = required_organs(organs) if trained is None else among(trained.cohort.organs, organs)
+    wanted = (
+        required_organs(organs, labels, images) if trained is None else among(trained.cohort.organs, organs)
+    )
     require_choice("start", start, StartChoice)
     options = Options(match=match, tolerance_mm=tolerance_mm, other_patient=other_patient)
     choices = {"align": align, "modality": modality, "figure": figure}

@@ -38,7 +38,7 @@ _COLUMNS = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier_score", "outl
 
 def fit(
     labels: Inputs,
-    organs: OrganNames,
+    organs: OrganNames = (),
     *,
     out: Source | None = None,
     figure: FigureChoice = "auto",
@@ -52,7 +52,7 @@ def fit(
 
     Returns {case: {organ: fit}}. With `out`, writes a folder a case there, and `fits.csv`.
     """
-    wanted = required_organs(organs)
+    wanted = required_organs(organs, labels)
     require_choice("figure", figure, FigureChoice)
     cases = find_cases(labels=labels, landmarks=landmarks, organs=wanted)
     batch: Batch[dict[str, Fit]] = Batch(case.name for case in cases)

@@ -73,6 +73,7 @@ def segment(
     if prior is None and contours is None and not is_manifest(images):
         raise InputError(_NO_START)
     trained = None if prior is None else prior_without_cases(prior)
+    organs = organs if trained else required_organs(organs, contours)
     plan = Plan.of(trained, organs, match, tolerance_mm, until, other_patient, ends)
     wanted = plan.organs
     cases = find_cases(images, contours=contours, landmarks=landmarks, organs=wanted, series=series)
@@ -169,7 +170,11 @@ def _segment(plan: Plan, output: _Output, case: CaseInputs, note: Note, progress
                 return restored(folder)
         notes: list[str] = []
         scan = read_scan(case.image, note=notes.append)
-        drawn = {} if case.contours is None else read_contours(case.contours, plan.organs, note=notes.append)
+        drawn = (
+            {}
+            if case.contours is None
+            else read_contours(case.contours, plan.organs, drawn_on=case.image, note=notes.append)
+        )
         if folder and not output.overwrite:
             names = [organ.name for organ in plan.organs] if plan.prior else drawn
             require_replaceable(folder, scan_digest(scan), names, drawn)

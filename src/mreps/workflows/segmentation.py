@@ -21,12 +21,12 @@ from mreps.io.images.files import to_sitk
 from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values
 from mreps.io.names import safe_name
-from mreps.io.stored.result_folders import LABEL_MAP_FILE, any_report, is_changed, read_report
+from mreps.io.stored.result_folders import LABEL_MAP_FILE, any_report, is_changed, label_maps, read_report
 from mreps.io.stored.results import RESULT_FILE, read_result, result_to_bytes, write_result
 from mreps.segmentation.cohort import Organ, scan_digest
 from mreps.segmentation.result import OrganResult, Result
 from mreps.workflows.inputs.cases import CaseInputs
-from mreps.workflows.inputs.organs import known_name
+from mreps.workflows.inputs.organs import known_name, named_organs
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -172,7 +172,7 @@ def paint_in(done: Segmentation) -> dict[str, Volume]:
     report = own_report(done, done.folder)
     painted: dict[str, Array] = {}
     for file in _changed_label_files(done.folder, report) if done.folder else ():
-        organs = [Organ(name, done.labels[name]) for name in done.organs]
+        organs = named_organs({name: done.labels[name] for name in done.organs})
         found = {
             name: mask.resampled(done.grid, order=0, outside=0).array > 0
             for name, mask in read_masks(file, organs, like=done.grid).items()
@@ -206,7 +206,7 @@ def as_stored(source: Any) -> Any:
 
 
 def _changed_label_files(folder: Path, report: dict[str, Any]) -> list[Path]:
-    files = (folder / name for name in (SEGMENTATION_FILE, LABEL_MAP_FILE))
+    files = (folder / name for name in (SEGMENTATION_FILE, *label_maps(report)))
     return [file for file in files if file.is_file() and is_changed(folder, report, file.name)]
 
 

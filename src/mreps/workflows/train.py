@@ -54,7 +54,11 @@ def train(
         raise InputError("A prior keeps its alignment, modality and figure. Leave those out, or train anew.")
     with claimed_prior(out, progress) as target:
         earlier = None if add_to is None else load_prior(add_to)
-        wanted = required_organs(organs) if earlier is None else among(earlier.cohort.organs, organs)
+        wanted = (
+            required_organs(organs, labels, images)
+            if earlier is None
+            else among(earlier.cohort.organs, organs)
+        )
         cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
         batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
         with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):

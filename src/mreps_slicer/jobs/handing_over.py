@@ -14,6 +14,7 @@ from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.dicom.choosing import find_series
+from mreps.io.dicom.export import DICOM_FORMATS
 from mreps.io.dicom.series import Series
 from mreps.io.images.scans import read_scan
 from mreps.io.stored.results import require_formats
@@ -33,7 +34,7 @@ class Export:
     folder: str
     form: str
     dicom: tuple[str, ...]  # the series' folder or files
-    world_to_series: Array  # undoes the image's parent transforms, for the RTSTRUCT
+    world_to_series: Array  # undoes the image's parent transforms, for DICOM
     revision: str | None  # of the stored result that this one came from
     overwrite: bool
 
@@ -46,7 +47,7 @@ def export(progress: Progress, inputs: Inputs, state: Array, to: Export) -> tupl
     """Write a result folder; return what to tell the user, and the result's revision."""
     progress(0.0, "Checking")
     result, folder, series = result_of(state), Path(to.folder), None
-    if to.form == "rtstruct" and to.dicom:
+    if to.form in DICOM_FORMATS and to.dicom:
         points = np.concatenate([organ.surface.vertices for organ in result.organs.values()])
         image = inputs.scan.image.transformed(to.world_to_series)
         series = _series_of(image, apply(to.world_to_series, points), to.dicom)
@@ -61,7 +62,7 @@ def export(progress: Progress, inputs: Inputs, state: Array, to: Export) -> tupl
     said = [f"Written to {folder}.", *(note for note in notes if note not in result.notes)]
     if not np.allclose(to.world_to_series, np.eye(4)):
         said.append(
-            f"The files{', but for the RTSTRUCT,' if series else ''} lie where the transform puts the image."
+            f"The files{', but for the DICOM one,' if series else ''} lie where the transform puts the image."
         )
     return " ".join(said), done.revision
 

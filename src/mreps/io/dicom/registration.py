@@ -12,7 +12,6 @@ from mreps.io.dicom.headers import numbers, read_whole, reading_dicom
 from mreps.io.files import Source, existing
 from mreps.io.names import kind_of
 
-_MATRIX = 0x300600C6
 _DEFORMABLE = "1.2.840.10008.5.1.4.1.1.66.3"
 
 
@@ -42,7 +41,7 @@ def _frame_to_common(item: Any) -> Array:
     """Return the product of an item's matrices, of which the first is applied first (C.20.2.1.1)."""
     product, steps = np.eye(4), item.MatrixRegistrationSequence[0].MatrixSequence
     for step in steps:
-        product = numbers(step, _MATRIX).reshape(4, 4) @ product
+        product = numbers(step, "FrameOfReferenceTransformationMatrix").reshape(4, 4) @ product
     sound = steps and (np.abs(product) < limits.REACH_MM).all() and np.allclose(product[3], [0, 0, 0, 1])
     if not sound or abs(np.linalg.det(product)) < 1e-6:
         raise ValueError("a matrix is no transform")

@@ -1,5 +1,6 @@
-"""NIfTI, NRRD and MetaImage files, and SimpleITK images."""
+"""Image files and SimpleITK images. Whatever asks where a file lies asks `read_image_header`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -12,9 +13,30 @@ from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
-from mreps.io.files import Source, atomic, existing, reading
-from mreps.io.images.nifti import is_nifti, read_nifti_header, read_nifti_voxels
-from mreps.io.images.streams import check_compressed
+from mreps.io.files import Note, Source, atomic, existing, ignore, reading
+from mreps.io.images.freesurfer import freesurfer_layout
+from mreps.io.images.guards import check_compressed, check_header, is_nrrd, itk_files
+from mreps.io.images.layout import Layout
+from mreps.io.images.nifti import nifti_layout
+from mreps.io.names import header_of
+
+_LAYOUTS = {  # SimpleITK reads the rest
+    (".nii", ".nii.gz", ".hdr", ".hdr.gz"): nifti_layout,
+    (".mgz", ".mgh", ".mgh.gz"): freesurfer_layout,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class ImageHeader:
+    grid: Grid
+    fields: dict[str, str]
+    layout: Layout | None = None
+
+    @property
+    def forms(self) -> tuple[Array, ...]:
+        """The matrix that places it, then any other that the file offers."""
+        other = self.layout.other_form if self.layout else None
+        return (self.grid.matrix,) if other is None else (self.grid.matrix, other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +45,26 @@ class ImageFile:
 
     layers: tuple[Volume, ...]
     fields: dict[str, str]
+    other_forms: tuple[Array, ...] = ()
+
+    @property
+    def forms(self) -> tuple[Array, ...]:
+        return (self.layers[0].matrix, *self.other_forms)
+
+    def placed(self, matrix: Array) -> "ImageFile":
+        return ImageFile(tuple(Volume(layer.array, matrix) for layer in self.layers), self.fields)
 
 
-def read_image_header(source: Source) -> tuple[Grid, dict[str, str]]:
+def read_image_header(source: Source) -> ImageHeader:
     """Return a file's grid and its header's own fields, having checked its size."""
-    path = existing(source)
-    with reading(path, "image"):
-        if is_nifti(path):
-            shape, sform, description = read_nifti_header(path)
-            matrix, fields = _matrix(_reader(path)) if sform is None else sform, {"descrip": description}
+    path = header_of(existing(source))
+    with reading(path, "image"), np.errstate(all="ignore"):
+        layout = next(
+            (read(path) for ends, read in _LAYOUTS.items() if path.name.lower().endswith(ends)), None
+        )
+        shape: Sequence[int]
+        if layout:
+            shape, matrix, fields = layout.shape, layout.index_to_world, {"descrip": layout.description}
         else:
             reader = _reader(path)
             shape, matrix, fields = list(reader.GetSize()), _matrix(reader), _fields(reader)
@@ -45,17 +78,21 @@ def read_image_header(source: Source) -> tuple[Grid, dict[str, str]]:
         limits.check_count(path, prod(shape[3:]), limits.LAYERS, "layers or channels")
         if not np.isfinite(matrix).all() or not np.linalg.det(matrix):
             raise ValueError("its origin or axes are not numbers")
-        return Grid(tuple(shape[:3]), matrix), fields
+        return ImageHeader(Grid(tuple(shape[:3]), matrix), fields, layout)
 
 
-def read_image_file(source: Source) -> ImageFile:
-    path = Path(source)
-    grid, fields = read_image_header(path)
+def read_image_file(source: Source, note: Note = ignore) -> ImageFile:
+    path, header = Path(source), read_image_header(source)
     with reading(path, "image"):
-        if is_nifti(path):
-            return ImageFile(_layers(read_nifti_voxels(path), grid.matrix), fields)
+        if header.layout:
+            if header.layout.note:
+                note(header.layout.note)
+            return ImageFile(
+                _layers(header.layout.voxels(), header.grid.matrix), header.fields, header.forms[1:]
+            )
         check_compressed(path)
-        return unpack_sitk(_reader(path).Execute(), path)
+        with itk_files():
+            return unpack_sitk(_reader(path).Execute(), path)
 
 
 def unpack_sitk(image: Any, source: object = "The image") -> ImageFile:
@@ -94,7 +131,8 @@ def write_sitk(target: Source, image: Any) -> None:
 
     with atomic(target) as draft:
         try:
-            sitk.WriteImage(image, str(draft), useCompression=True, compressionLevel=1)
+            with itk_files():
+                sitk.WriteImage(image, str(draft), useCompression=True, compressionLevel=1)
         except RuntimeError as error:
             raise OSError(str(error).strip().split("\n")[-1]) from error
 
@@ -112,9 +150,12 @@ def _placed(values: Array, grid: Grid) -> Any:
 def _reader(path: Path) -> Any:
     import SimpleITK as sitk
 
+    check_header(path)
     reader = sitk.ImageFileReader()
+    reader.SetImageIO("NrrdImageIO" if is_nrrd(path) else "MetaImageIO")
     reader.SetFileName(str(path))
-    reader.ReadImageInformation()
+    with itk_files():
+        reader.ReadImageInformation()
     if reader.GetDimension() < 3:
         raise InputError(f"{path} is two-dimensional. Give a 3D image.")
     return reader

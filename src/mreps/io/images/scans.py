@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.imaging.frames import frame_hash
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.dicom.choosing import series_of
+from mreps.io.dicom.choosing import volumes_in
 from mreps.io.dicom.series import Series
 from mreps.io.dicom.voxels import read_series
 from mreps.io.files import Note, Source, existing, ignore
@@ -25,6 +27,7 @@ from mreps.io.images.files import (
 )
 from mreps.io.images.squaring import squared
 from mreps.io.names import kind_of
+from mreps.io.worlds import ANY_WORLD, World, frames_differ, matrix_beside, world_of
 
 
 def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) -> Scan:
@@ -35,16 +38,33 @@ def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) ->
     sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("No image was given. Name at least one.")
-    scans = [_read_one(part, series, note) for part in sources]
-    channels = tuple(channel for scan in scans for channel in scan.channels)
-    for number, channel in enumerate(channels[1:], 2):
-        require_overlap(channel.grid.corners, channels[0].grid, f"Channel {number}")
-    return Scan(channels, scans[0].modality, scans[0].frame)
+    sources = [one for part in sources for one in volumes_in(part, series) or [part]]
+    if len(volumes := [one for one in sources if isinstance(one, Series) and one.volume]) > 1:
+        note(f"The volumes of the series were taken as channels: {listed(volumes)}. --series chooses one.")
+    first = _read_one(sources[0], ANY_WORLD, note)
+    world, channels = world_of(sources[0]) if sources[1:] else ANY_WORLD, list(first.channels)
+    for source in sources[1:]:
+        scan, what = _read_one(source, world, note), f"Channel {len(channels) + 1}"
+        if frames_differ(world_of(source), world):
+            _require_same_voxels(scan.grid, first.grid, what, note)
+        require_overlap(scan.grid.corners, first.grid, what)
+        channels += scan.channels
+    return replace(first, channels=tuple(channels))
+
+
+def _require_same_voxels(grid: Grid, first: Grid, what: str, note: Note) -> None:
+    """Channels in two frames of reference are aligned only if one was resampled onto the other."""
+    other = f"{what} is in another DICOM frame of reference than the first"
+    if grid.shape != first.shape or not np.allclose(grid.corners, first.corners, atol=0.01):
+        raise InputError(
+            f"{other}, so the two may not be aligned. Register it, and give it as NRRD or NIfTI."
+        )
+    note(f"{other}, but on the same voxels. Check that the two are aligned.")
 
 
 def read_grid(source: Source) -> Grid:
     """Return where an image file's voxels lie, from its header alone."""
-    return read_image_header(source)[0]
+    return read_image_header(source).grid
 
 
 def require_overlap(points: Array, grid: Grid, what: str) -> None:
@@ -82,19 +102,17 @@ def _ending_in(target: Source, *endings: str) -> Source:
     return target
 
 
-def _read_one(source: Any, choice: str | None, note: Note) -> Scan:
+def _read_one(source: Any, beside: World, note: Note) -> Scan:
     modality, frame, name = None, None, "the image"
     if isinstance(source, Scan):
         layers, modality, frame = source.channels, source.modality, source.frame
     elif isinstance(source, Volume):
         layers = (source,)
-    elif isinstance(source, Series | str | os.PathLike):
-        if found := series_of(source, choice):
-            layers, name = (read_series(found, note),), "the series"
-            modality, frame = found.scan_modality, frame_hash(found.frame_uid)
-        else:
-            assert not isinstance(source, Series)
-            layers, name = _read_file(existing(source)), Path(source).name
+    elif isinstance(source, Series):
+        layers, name = (read_series(source, note),), "the series"
+        modality, frame = source.scan_modality, frame_hash(source.frame_uid)
+    elif isinstance(source, str | os.PathLike):
+        layers, name = _read_file(existing(source), beside, note), Path(source).name
     elif hasattr(source, "GetDirection"):
         layers = unpack_sitk(source).layers
     else:
@@ -106,10 +124,13 @@ def _read_one(source: Any, choice: str | None, note: Note) -> Scan:
     return Scan(tuple(squared(_finite(layer, name, note), name, note) for layer in layers), modality, frame)
 
 
-def _read_file(path: Path) -> tuple[Volume, ...]:
+def _read_file(path: Path, beside: World, note: Note) -> tuple[Volume, ...]:
     if kind_of(path) != "image":
-        raise InputError(f"{path} is not an image. Give a NIfTI, NRRD or MetaImage file, or a DICOM folder.")
-    return read_image_file(path).layers
+        raise InputError(
+            f"{path} is not an image. Give a NIfTI, NRRD, MetaImage or MGZ file, or a DICOM folder."
+        )
+    image = read_image_file(path, note)
+    return image.placed(matrix_beside(image.forms, beside, path.name, note)).layers
 
 
 def _finite(volume: Volume, name: str, note: Note) -> Volume:

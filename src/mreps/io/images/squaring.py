@@ -8,7 +8,7 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
 from mreps.io.files import Note
 
-_ROUNDING = 1e-5  # cosines between axes, up to which a header is taken as it is
+_EXACT = 1e-5  # cosines between axes, up to which a header is taken as it is
 _SLIGHT = 2e-3  # and up to which the header is mended, rather than the voxels moved
 _FLAT = 0.9
 
@@ -26,11 +26,13 @@ def squared(volume: Volume, source: object, note: Note, *, labels: bool = False)
         raise InputError(
             f"The axes of {source} lie nearly in one plane. Mend its header, or export it again."
         )
-    if skew <= _ROUNDING:
+    if skew <= _EXACT:
         return volume
     degrees = np.degrees(np.arcsin(skew))
     if skew <= _SLIGHT:
-        note(f"The axes of {source} were {degrees:.2g}° off square, and were squared up.")
+        oblique = np.sort(np.abs(axes), axis=0)[1].max() > 2 * _SLIGHT
+        if not oblique and skew > _SLIGHT / 10:  # oblique axes are this far off once written in decimals
+            note(f"The axes of {source} were {degrees:.2g}° off square, and were squared up.")
         u, _, vt = np.linalg.svd(axes)
         return Volume(volume.array, about(u @ vt * grid.spacing, grid.index(grid.centre), grid.centre))
     note(f"The axes of {source} are {degrees:.1f}° off square, as with a tilted gantry, so it was resampled.")

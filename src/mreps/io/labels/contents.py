@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mreps.io.dicom.headers import read_header, reading_dicom
+from mreps.io.dicom.headers import read_header, reading_dicom, text
 from mreps.io.dicom.rtstruct import read_rois
+from mreps.io.dicom.seg import read_seg
 from mreps.io.images.files import read_image_header
 from mreps.io.labels.label_maps import whole_labels
 from mreps.io.labels.segments import UNREVIEWED, segments_of
-from mreps.io.labels.sources import label_image, resolved, title_of
+from mreps.io.labels.sources import dicom_kind, label_image, resolved, title_of
 from mreps.io.names import case_name, kind_of
 
 
@@ -18,8 +19,10 @@ def labels_in(source: Any) -> tuple[str | int, ...]:
     source = resolved(source, ())
     if isinstance(source, Mapping):
         return tuple(source)
-    if isinstance(source, Path) and kind_of(source) == "dicom":
-        return tuple(roi.name for roi in read_rois(source) if roi.contours)
+    if dicom_kind(source) == "SEG":
+        return read_seg(source).names
+    if dicom_kind(source) is not None:
+        return tuple(roi.name for roi in read_rois(source) if roi.drawing.contours)
     if isinstance(source, Path) and kind_of(source) == "surface":
         return (case_name(source),)
     image = label_image(source)
@@ -34,15 +37,15 @@ def is_unreviewed(source: Any) -> bool:
     source = resolved(source, ())
     if isinstance(source, Mapping):
         return any(map(is_unreviewed, source.values()))
-    if isinstance(source, Path) and kind_of(source) == "dicom":
+    if dicom_kind(source) is not None:
         with reading_dicom(source):
-            return bool(read_header(source).get("StructureSetDescription") == UNREVIEWED) and not _approved(
-                source
-            )
+            header = read_header(source)
+            marks = [text(header, keyword) for keyword in ("StructureSetDescription", "ContentDescription")]
+            return UNREVIEWED in marks and not _approved(source)
     return (
         isinstance(source, Path)
         and kind_of(source) == "image"
-        and UNREVIEWED in read_image_header(source)[1].values()
+        and UNREVIEWED in read_image_header(source).fields.values()
     )
 
 

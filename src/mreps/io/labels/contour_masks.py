@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from mreps.base.arrays import Array, norm, perpendiculars
 from mreps.base.errors import InputError
+from mreps.base.words import counted
 from mreps.imaging.marks import Contour
 from mreps.imaging.masks import signed_distance
-from mreps.imaging.raster import inside_sides
+from mreps.imaging.sections import outlines
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
 from mreps.io.files import Note
+from mreps.io.labels.plane_masks import enclosed_pixels, nesting
 
 _SAME_PLANE_MM = 0.2  # planning systems round their coordinates, some to 0.1 mm
 _WIDEST_BRIDGE_MM = 10.0  # or one and a half usual gaps; planes further apart belong to separate parts
@@ -27,14 +30,24 @@ class Plane:
     contours: tuple[Contour, ...]
 
 
-def planes_of(contours: Sequence[Contour], normal: Array) -> list[Plane] | None:
-    """Group the contours by plane, in order; None unless they all lie across `normal`."""
+def planes_of(contours: Sequence[Contour], normal: Array, step_mm: float = np.inf) -> list[Plane] | None:
+    """Group the contours by plane, in order; None unless they all lie across `normal`.
+
+    Heights are of one plane if they differ by little, and by far less than the planes or the slices do.
+    """
     heights = [contour.points @ normal for contour in contours]
     if any(np.ptp(part) > 2 * _SAME_PLANE_MM for part in heights):
         return None
     middles = np.array([part.mean() for part in heights])
     order = np.argsort(middles)
-    groups = np.split(order, np.flatnonzero(np.diff(middles[order]) > _SAME_PLANE_MM) + 1)
+    rising, near = middles[order], min(_SAME_PLANE_MM, step_mm / 2)
+    while True:
+        starts = np.flatnonzero(np.diff(rising, prepend=-np.inf) > near)
+        widest = (np.maximum.reduceat(rising, starts) - rising[starts]).max()
+        if widest <= min(near, np.diff(rising)[starts[1:] - 1].min(initial=np.inf) / 3):
+            break
+        near /= 2
+    groups = np.split(order, starts[1:])
     return [Plane(middles[group].mean(), tuple(contours[k] for k in group)) for group in groups]
 
 
@@ -47,17 +60,22 @@ def stack_normal(contours: Sequence[Contour]) -> Array:
     return normal * np.sign(normal[np.abs(normal).argmax()])
 
 
-def fill_contours(contours: Sequence[Contour], like: Grid | None, name: str, note: Note) -> Volume:
-    """Return the voxels whose centres lie inside an odd number of their plane's contours.
+def fill_contours(
+    contours: Sequence[Contour], like: Grid | None, name: str, note: Note, *, even_odd: bool = False
+) -> Volume:
+    """Return the voxels whose centres lie within their plane's contours, or on them.
 
+    A contour within another is a hole. Those that overlap are united or, if `even_odd`, cancel.
     The mask is on `like` if the contours are parallel to its slices, and else on a grid made for them.
     """
     for axis in (2, 1, 0) if like else ():
         assert like is not None
         order = [(axis + 1) % 3, (axis + 2) % 3, axis]
         turned = Grid(tuple(like.shape[k] for k in order), like.matrix[:, [*order, 3]])
-        if planes := planes_of(contours, _across(turned)):
-            return Volume(_fill(planes, turned, name, note).transpose(np.argsort(order)), like.matrix)
+        if planes := planes_of(contours, _across(turned), turned.spacing[2]):
+            return Volume(
+                _fill(planes, turned, even_odd, name, note).transpose(np.argsort(order)), like.matrix
+            )
     normal = stack_normal(contours)
     if not (planes := planes_of(contours, normal)):
         raise InputError(
@@ -65,7 +83,32 @@ def fill_contours(contours: Sequence[Contour], like: Grid | None, name: str, not
         )
     grid = _own_grid(planes, normal)
     limits.check_voxels(name, grid.shape)
-    return Volume(_fill(planes, grid, name, note), grid.matrix)
+    return Volume(_fill(planes, grid, even_odd, name, note), grid.matrix)
+
+
+def united(contours: Sequence[Contour], name: str, note: Note) -> tuple[Contour, ...]:
+    """Replace closed contours that overlap by their union's outline, since `Contour`s would cancel."""
+    closed = [contour for contour in contours if contour.closed]
+    normal = stack_normal(closed) if closed else np.zeros(3)
+    found, overlapping = [], 0
+    for plane in (closed and planes_of(closed, normal)) or ():
+        grid = _own_grid([plane], normal, 2 * _PIXELS_ACROSS) if plane.contours[1:] else None
+        inside, count = _inside(plane, grid, False) if grid else (None, 0)
+        if grid and inside is not None and count:
+            middle = grid.matrix @ affine(shift=np.array([0, 0, grid.shape[2] // 2]))
+            found += outlines(Volume(inside[:, :, None], middle), 2, 0)
+        else:
+            found += plane.contours
+        overlapping += count
+    _note_overlapping(overlapping, name, note)
+    return (
+        (*found, *(contour for contour in contours if not contour.closed)) if overlapping else tuple(contours)
+    )
+
+
+def _note_overlapping(count: int, name: str, note: Note) -> None:
+    if count:
+        note(f"{counted(count, 'contour')} of {name} overlap others, and were united with them.")
 
 
 def _across(grid: Grid) -> Array:
@@ -73,7 +116,7 @@ def _across(grid: Grid) -> Array:
     return grid.inverse[2, :3] / norm(grid.inverse[2, :3])
 
 
-def _own_grid(planes: list[Plane], normal: Array) -> Grid:
+def _own_grid(planes: list[Plane], normal: Array, across: int = _PIXELS_ACROSS) -> Grid:
     gaps = np.diff([plane.height for plane in planes])
     span = gaps.sum()
     step = span / round(span / max(gaps.min(), np.median(gaps) / 4)) if gaps.size else 1.0
@@ -81,13 +124,14 @@ def _own_grid(planes: list[Plane], normal: Array) -> Grid:
     points = np.concatenate([contour.points for plane in planes for contour in plane.contours]) @ axes.T
     low, size = points.min(axis=0), np.ptp(points, axis=0)
     low[2], size[2] = planes[0].height, span
-    spacing = np.array([*[np.clip(size[:2].max() / _PIXELS_ACROSS, 0.25, 1.0)] * 2, step])
+    pixel = np.clip(size[:2].max() / across, min(0.25, step / 4) * _PIXELS_ACROSS / across, 1.0)
+    spacing = np.array([pixel, pixel, step])
     margin = np.array([2.37, 2.37, 2])  # a fraction, so that no pixel's centre lies on an outermost edge
     shape = np.rint(size / spacing + 2 * margin) + 1
     return Grid(tuple(shape), affine(axes.T * spacing, (low - margin * spacing) @ axes))
 
 
-def _fill(planes: list[Plane], grid: Grid, name: str, note: Note) -> Array:
+def _fill(planes: list[Plane], grid: Grid, even_odd: bool, name: str, note: Note) -> Array:
     mask, normal = np.zeros(grid.shape, bool, order="F"), _across(grid)
     box = grid.box(np.concatenate([contour.points for plane in planes for contour in plane.contours]), 3.0)
     part = grid.cropped(box)
@@ -95,28 +139,41 @@ def _fill(planes: list[Plane], grid: Grid, name: str, note: Note) -> Array:
         return mask
     heights = np.array([plane.height for plane in planes])
     usual = float(np.median(np.diff(heights))) if len(planes) > 1 else grid.spacing[2]
+    near = min(_SAME_PLANE_MM, usual / 4)
     cap, bridge = min(usual / 2, _LONGEST_CAP_MM), max(_WIDEST_BRIDGE_MM, 1.5 * usual)
-    between = 0
+    between, overlapping = 0, {}
+
+    @cache
+    def inside(at: int) -> Array:
+        pixels, overlapping[at] = _inside(planes[at], part, even_odd)
+        return pixels
+
     for k in range(part.shape[2]):
         height = part.world(np.array([0, 0, k])) @ normal
-        nearest, above = np.abs(heights - height).argmin(), int(np.searchsorted(heights, height))
+        nearest, above = int(np.abs(heights - height).argmin()), int(np.searchsorted(heights, height))
         distance = abs(heights[nearest] - height)
-        if distance > _SAME_PLANE_MM and 0 < above < len(planes) and np.diff(heights)[above - 1] <= bridge:
+        if distance > near and 0 < above < len(planes) and heights[above] - heights[above - 1] <= bridge:
             share = (height - heights[above - 1]) / (heights[above] - heights[above - 1])
-            low, high = (_depth(_inside(plane, part), part) for plane in planes[above - 1 : above + 1])
+            low, high = (_depth(inside(at), part) for at in (above - 1, above))
             mask[box][:, :, k] = (1 - share) * low + share * high > 0
             between += 1
-        elif distance < max(cap, _SAME_PLANE_MM):
-            mask[box][:, :, k] = _inside(planes[nearest], part)
+        elif distance < max(cap, near):
+            mask[box][:, :, k] = inside(nearest)
     if between:
         note(f"{between} slices of {name} lie between its contours, and were interpolated from them.")
+    if unused := len(planes) - len(overlapping):
+        note(
+            f"The mask of {name} lacks {counted(unused, 'plane')} of contours: the image has no slice there."
+        )
+    _note_overlapping(sum(overlapping.values()), name, note)
     return mask
 
 
-def _inside(plane: Plane, grid: Grid) -> Array:
-    corners = [grid.index(contour.points)[:, :2] for contour in plane.contours]
-    starts, ends = np.concatenate(corners), np.concatenate([np.roll(part, -1, axis=0) for part in corners])
-    return inside_sides(starts, ends, np.zeros(len(starts), int), (*grid.shape[:2], 1))[:, :, 0]
+def _inside(plane: Plane, grid: Grid, even_odd: bool) -> tuple[Array, int]:
+    """Return the pixels within a plane's contours, and how many of those were united with others."""
+    loops = [grid.index(contour.points)[:, :2] for contour in plane.contours]
+    depths, overlapping = (None, 0) if even_odd else nesting(loops)
+    return enclosed_pixels(loops, depths, grid.shape[:2]), overlapping
 
 
 def _depth(inside: Array, grid: Grid) -> Array:

@@ -9,34 +9,49 @@ from mreps.base.words import listed
 from mreps.imaging.marks import Contour
 from mreps.imaging.sections import contours_of
 from mreps.io.files import Note, existing, ignore, visible_files
-from mreps.io.labels.choosing import MissingOrgans, curves_by_organ, report_missing
-from mreps.io.labels.masks import (
-    read_masks,
-)
-from mreps.io.labels.sources import Only, own_sources, resolved, roi_contours, title_of
+from mreps.io.labels.choosing import MissingOrgans, curves_by_organ, report_missing, require_named
+from mreps.io.labels.contour_masks import united
+from mreps.io.labels.masks import masks_against
+from mreps.io.labels.sources import Backdrop, Only, dicom_kind, own_sources, resolved, title_of
+from mreps.io.labels.structures import roi_contours
 from mreps.io.markups import curve_contour, read_markups
 from mreps.io.names import case_name, kind_of
 from mreps.io.organs import Wanted
+from mreps.io.worlds import world_of
 
 
 def read_contours(
-    source: Any, organs: Sequence[Wanted], *, note: Note = ignore
+    source: Any, organs: Sequence[Wanted], *, drawn_on: Any = None, unnamed: bool = False, note: Note = ignore
 ) -> dict[str, tuple[Contour, ...]]:
-    """Return the contours of each organ that has any: from markups, or any source of `read_masks`."""
-    curve_files = _curve_files(source)
+    """Return the contours of each organ that has any: from markups, or any source of `read_masks`.
+
+    A lone drawing that could be several of the organs raises an InputError that asks which. With `unnamed`
+    it is returned under the key `imaging.marks.UNNAMED`, for a caller that can tell by its place.
+    """
+    curve_files, backdrop = _curve_files(source), Backdrop(world_of(drawn_on))
     source = source if curve_files else resolved(source, organs)
     if curve_files:
         found, present = _curves(curve_files, organs)
     elif isinstance(source, Mapping):
-        own = own_sources(source, organs).items()
-        found = {o.name: read_contours(part, [Only(o.name, None)], note=note)[o.name] for o, part in own}
-        present = listed(source)
-    elif isinstance(source, Path) and kind_of(source) == "dicom":
-        found, present = roi_contours(source, organs)
+        found, present = {}, listed(source)
+        for organ, parts in own_sources(source, organs).items():
+            each = [_own(part, organ, backdrop, note) for part in parts]
+            found[organ.name] = (
+                united([c for own in each for c in own], organ.name, note) if each[1:] else each[0]
+            )
+    elif dicom_kind(source) not in (None, "SEG"):
+        found, present = roi_contours(source, organs, backdrop, case_name(source), note)
     else:
-        return {name: contours_of(mask) for name, mask in read_masks(source, organs, note=note).items()}
+        masks = masks_against(source, organs, backdrop, note, unnamed=unnamed)
+        return {name: contours_of(mask) for name, mask in masks.items()}
+    if not unnamed:
+        require_named(title_of(source), organs, found)
     report_missing(title_of(source), organs, found, present, note)
     return found
+
+
+def _own(source: Any, organ: Only, backdrop: Backdrop, note: Note) -> tuple[Contour, ...]:
+    return read_contours(source, [Only(organ.name, None)], drawn_on=backdrop.world, note=note)[organ.name]
 
 
 def _curve_files(source: Any) -> list[Path]:
@@ -55,6 +70,6 @@ def _curves(files: list[Path], organs: Sequence[Wanted]) -> tuple[dict[str, tupl
     owners = curves_by_organ(organs, [(markup.name, case_name(file), markup.stem) for file, markup in curves])
     found: dict[str, tuple[Contour, ...]] = {}
     for (file, markup), organ in zip(curves, owners, strict=True):
-        if organ:
+        if organ is not None:
             found[organ] = (*found.get(organ, ()), curve_contour(markup, file))
     return found, f"the curves {listed(markup.name or case_name(file) for file, markup in curves)}"

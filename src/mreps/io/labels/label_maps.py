@@ -12,11 +12,13 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.io.files import Note
 from mreps.io.images.files import ImageFile
 from mreps.io.images.squaring import squared
-from mreps.io.labels.choosing import by_name_or_value, by_value
+from mreps.io.labels.choosing import by_name_or_number, by_value
 from mreps.io.labels.segments import segments_of
+from mreps.io.labels.sources import union_of
 from mreps.io.organs import Wanted
 
 _NEAR_INTEGER = 0.01
+_BYTE = 255
 
 
 def masks_in(
@@ -27,15 +29,18 @@ def masks_in(
     image = ImageFile(_uncropped(layers, like), image.fields)
     if segments := segments_of(image, source):
         names = [segment.name for segment in segments]
-        places = by_name_or_value(organs, names, [segment.value for segment in segments], stem)
-        return {name: segments[k].mask(image) for name, k in places.items()}, f"the segments {listed(names)}"
+        places = by_name_or_number(organs, names, [segment.value for segment in segments], stem, note)
+        masks = {name: union_of([segments[k].mask(image) for k in own]) for name, own in places.items()}
+        return masks, f"the segments {listed(names)}"
     if len(layers) > 1:
         raise InputError(
             f"{source} has {len(layers)} unnamed values a voxel. Give a label map or a .seg.nrrd."
         )
     labels, values = whole_labels(image.layers[0].array, source)
-    chosen = by_value(organs, values, stem)
-    masks = {name: image.layers[0].with_array(labels == value) for name, value in chosen.items()}
+    masks = {
+        name: union_of([image.layers[0].with_array(labels == value) for value in own])
+        for name, own in by_value(organs, values, stem, note).items()
+    }
     return masks, f"the label values {listed(f'{value:g}' for value in values)}"
 
 
@@ -47,7 +52,10 @@ def whole_labels(array: Array, source: object) -> tuple[Array, list[float]]:
     values = np.unique(used[used != 0])
     if array.dtype.kind == "f" and values.size:
         rounded = values.round()
-        if rounded.any() and np.abs(values - rounded).max() <= _NEAR_INTEGER:
+        near = _NEAR_INTEGER
+        if len(np.unique(rounded)) == len(values) > 1:  # a writer may have rescaled them to fill a byte
+            near += min(np.abs(values).max() / _BYTE, 0.48)
+        if rounded.any() and np.abs(values - rounded).max() <= near:
             return array.round(), np.unique(rounded[rounded != 0]).tolist()
         if len(values) > 1:
             raise InputError(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from mreps.imaging.masks import occupied_box
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.files import RAS_TO_LPS, Source, reading
 from mreps.io.images.files import ImageFile, to_sitk, vectors_to_sitk, write_sitk
+from mreps.io.names import case_name, safe_name
+from mreps.io.organs import terms_of
 from mreps.io.standards import style_of
 
 SEGMENTATION_FILE = "segmentation.seg.nrrd"
@@ -49,23 +52,39 @@ def _segment(image: ImageFile, number: int) -> Segment:
 def label_values(names: list[str], labels: Mapping[str, object]) -> dict[str, int]:
     """Give each name its own value: the one in `labels` if that is usable, or else the lowest free one."""
     values: dict[str, int] = {}
-    for name in names:
-        value = labels.get(name)
-        if isinstance(value, int) and 0 < value < 2**16 and value not in values.values():
-            values[name] = value
-    free = (value for value in range(1, 2**16) if value not in values.values())
+    terms = {name: terms_of(value) for name in names if isinstance(value := labels.get(name), int | str)}
+    for name in sorted(terms, key=lambda name: len(terms[name])):  # a union takes what its parts leave
+        usable = [term for term in terms[name] if isinstance(term, int) and 0 < term < 2**16]
+        if untaken := [term for term in usable if term not in values.values()]:
+            values[name] = untaken[0]
+    spoken_for = {term for own in terms.values() for term in own}
+    free = (value for value in range(1, 2**16) if value not in spoken_for)
     return {name: values.get(name) or next(free) for name in names}
 
 
-def write_label_map(target: Source, masks: Mapping[str, Volume], values: Mapping[str, int]) -> None:
-    """Write a result's masks, which share a grid, as label values. Of two that overlap, the smaller wins."""
-    grid = next(iter(masks.values())).grid
+def write_label_map(target: Source, masks: Mapping[str, Volume], values: Mapping[str, int]) -> list[str]:
+    """Write a result's masks, which share a grid, as NIfTI label values; return notes on what was written.
+
+    A voxel holds one value, so of organs that overlap the smaller wins. Each that lost voxels is also written
+    whole, to a file of its own beside the label map.
+    """
+    path, grid = Path(target), next(iter(masks.values())).grid
     labels = np.zeros(grid.shape, np.min_scalar_type(max(values.values())), order="F")
-    for name, mask in sorted(masks.items(), key=lambda item: -np.count_nonzero(item[1].array)):
-        np.copyto(labels, values[name], where=mask.array)
-    image = to_sitk(Volume(labels, grid.matrix))
-    image.SetMetaData("ITK_FileNotes", UNREVIEWED)
-    write_sitk(target, image)
+    boxes, covered = {name: occupied_box(mask.array) for name, mask in masks.items()}, {}
+    for name in sorted(masks, key=lambda name: np.count_nonzero(masks[name].array[boxes[name]])):
+        inside, part = masks[name].array[boxes[name]], labels[boxes[name]]
+        if part[inside].any():
+            covered[name] = f"{case_name(path)}.{safe_name(name)}.nii.gz"
+        part[inside & (part == 0)] = values[name]
+    whole = {file: masks[name].array * labels.dtype.type(values[name]) for name, file in covered.items()}
+    for file, array in {path.name: labels, **whole}.items():
+        image = to_sitk(Volume(array, grid.matrix))
+        image.SetMetaData("ITK_FileNotes", UNREVIEWED)
+        write_sitk(path.with_name(file), image)
+    return [
+        f"The {name} overlaps a smaller organ, which {path.name} shows there. {file} holds it whole."
+        for name, file in covered.items()
+    ]
 
 
 def write_segments(

@@ -3,24 +3,37 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
+
 from mreps.base.errors import InputError
 from mreps.base.words import listed
-from mreps.imaging.marks import Contour
-from mreps.imaging.volume import Volume
-from mreps.io.dicom.rtstruct import read_rois
+from mreps.imaging.volume import Grid, Volume
+from mreps.io import limits
+from mreps.io.dicom.headers import modality_of
 from mreps.io.dicom.survey import survey
-from mreps.io.files import existing, visible_files
+from mreps.io.files import Note, existing, ignore
 from mreps.io.images.files import ImageFile, read_image_file, unpack_sitk
 from mreps.io.labels.choosing import by_name
 from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.meshes import SPOKES_ENDING
-from mreps.io.names import case_name, kind_of
-from mreps.io.organs import Wanted
+from mreps.io.names import case_name, entries_of, kind_of
+from mreps.io.organs import Wanted, matches, terms_of
 from mreps.io.stored.result_folders import require_unpainted_label_map
+from mreps.io.worlds import ANY_WORLD, World, matrix_beside
+
+
+@dataclass(frozen=True)
+class Backdrop:
+    """What labels are read against: as a rule their image."""
+
+    world: World = ANY_WORLD
+    grid: Grid | None = None
+    bounds: bool = True  # labels must overlap the grid, and contours are filled only on it
 
 
 @dataclass(frozen=True)
@@ -48,9 +61,9 @@ def resolved(source: Any, organs: Sequence[Wanted]) -> Any:
     if (path / SEGMENTATION_FILE).is_file():
         require_unpainted_label_map(path)
         return path / SEGMENTATION_FILE
-    files = [file for file in visible_files(path) if kind_of(file) in ("image", "surface")]
+    files = entries_of(path, "image", "surface")
     named = {unquote(case_name(file)): file for file in files if not file.name.endswith(SPOKES_ENDING)}
-    if by_name(organs, list(named)):
+    if own_sources(named, organs):
         return named
     contents = survey(path)
     sets = [found.path for found in contents.structure_sets]
@@ -58,35 +71,53 @@ def resolved(source: Any, organs: Sequence[Wanted]) -> Any:
         raise InputError(f"{path} holds {len(sets)} structure sets: {listed(sets)}. Give the file you want.")
     if not sets and not named:
         damaged = f" ({listed(contents.damaged, 3)}: damaged)" if contents.damaged else ""
-        raise InputError(f"{path} holds no label map, RTSTRUCT or surface{damaged}. Check the path.")
+        raise InputError(f"{path} holds no label map, RTSTRUCT, SEG or surface{damaged}. Check the path.")
     segmentations = [file for file in files if file.name.lower().endswith(".seg.nrrd")]
     only = sets or segmentations or files
     return only[0] if len(only) == 1 else named
 
 
-def own_sources(sources: Mapping[str, Any], organs: Sequence[Wanted]) -> dict[Only, Any]:
-    parts, places = list(sources.values()), by_name(organs, list(sources))
-    return {Only(o.name, o.value): parts[places[o.name]] for o in organs if o.name in places}
+def own_sources(sources: Mapping[str, Any], organs: Sequence[Wanted]) -> dict[Only, list[Any]]:
+    """Return each organ's source, or the several that its value unites."""
+    parts, names, found = list(sources.values()), list(sources), {}
+    for organ in organs:
+        terms = [term for term in terms_of(organ.value) if isinstance(term, str)]
+        united = [k for term in terms for k in matches(term, names)] if len(terms) > 1 else []
+        if places := united or list(by_name([organ], names).values()):
+            found[Only(organ.name, None if united else organ.value)] = [parts[k] for k in places]
+    return found
 
 
-def label_image(source: Any) -> ImageFile:
-    if isinstance(source, Volume):
-        return ImageFile((source,), {})
-    if hasattr(source, "GetDirection"):
-        return unpack_sitk(source)
+def dicom_kind(source: Any) -> str | None:
+    """Return the modality of a DICOM file, and None for any other source."""
+    return modality_of(source) if isinstance(source, Path) and kind_of(source) == "dicom" else None
+
+
+def label_image(source: Any, image: World = ANY_WORLD, note: Note = ignore) -> ImageFile:
+    """Return the voxels, placed as those of `image` are."""
     if isinstance(source, Path) and kind_of(source) == "image":
-        return read_image_file(source)
-    raise InputError(
-        f"{source if isinstance(source, Path) else type(source).__name__} holds no labels. "
-        "Give a label map, a .seg.nrrd, an RTSTRUCT or a closed surface."
-    )
+        found = read_image_file(source, note)
+    elif isinstance(source, Volume) or hasattr(source, "GetDirection"):
+        found = ImageFile((source,), {}) if isinstance(source, Volume) else unpack_sitk(source)
+    else:
+        raise InputError(
+            f"{source if isinstance(source, Path) else type(source).__name__} holds no labels. "
+            "Give a label map, a .seg.nrrd, an RTSTRUCT, a SEG or a closed surface."
+        )
+    return found.placed(matrix_beside(found.forms, image, title_of(source), note))
 
 
-def roi_contours(path: Path, organs: Sequence[Wanted]) -> tuple[dict[str, tuple[Contour, ...]], str]:
-    rois = read_rois(path)
-    names = [roi.name for roi in rois]
-    found = {name: rois[place].contours for name, place in by_name(organs, names).items()}
-    empty = "".join(f" ({name} has no contours)" for name, contours in found.items() if not contours)
-    return {
-        name: contours for name, contours in found.items() if contours
-    }, f"the ROIs {listed(names)}{empty}"
+def union_of(masks: Sequence[Volume]) -> Volume:
+    """Return the voxels of any of the masks, on the first one's lattice."""
+    first = masks[0]
+    if len(masks) == 1:
+        return first
+    if all(
+        mask.array.shape == first.array.shape and np.allclose(mask.matrix, first.matrix) for mask in masks
+    ):
+        return first.with_array(reduce(np.logical_or, (mask.array for mask in masks)))
+    index = first.grid.index(np.concatenate([mask.grid.corners for mask in masks]))
+    ends = zip(np.floor(index.min(axis=0) + 0.6), np.ceil(index.max(axis=0) + 0.4), strict=True)
+    grid = first.grid.cropped(tuple(slice(int(low), int(high)) for low, high in ends))
+    limits.check_voxels("The union of the masks", grid.shape)
+    return union_of([Volume(mask.resampled(grid, outside=0).array > 0.5, grid.matrix) for mask in masks])

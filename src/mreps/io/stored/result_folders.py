@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +47,23 @@ def is_changed(folder: Source, report: dict[str, Any], name: str) -> bool:
     return name in report.get("files", ()) and checksum(Path(folder, name)) != report["files"][name]
 
 
+def label_maps(report: dict[str, Any]) -> list[str]:
+    """Return the names of the NIfTI label map, and of the whole masks beside it of organs that overlap."""
+    return [
+        LABEL_MAP_FILE,
+        *(name for name in report.get("files", ()) if fnmatch(name, "segmentation.*.nii.gz")),
+    ]
+
+
 def require_unpainted_label_map(folder: Path) -> None:
     """The folder's labels are read from its .seg.nrrd, which would pass over paint on its label map."""
-    if (folder / LABEL_MAP_FILE).is_file() and is_changed(folder, any_report(folder), LABEL_MAP_FILE):
-        raise InputError(
-            f"{folder / LABEL_MAP_FILE} has been changed, and the other files there have not. "
-            "Fit its paint with `mreps edit`, or give that file in place of its folder."
-        )
+    report = any_report(folder)
+    for name in label_maps(report):
+        if (folder / name).is_file() and is_changed(folder, report, name):
+            raise InputError(
+                f"{folder / name} has been changed, and the other files there have not. "
+                "Fit its paint with `mreps edit`, or give that file in place of its folder."
+            )
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from mreps.base.words import listed
 from mreps.fitting.mask import Fit
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid
-from mreps.io.dicom.rtstruct_export import write_rtstruct
+from mreps.io.dicom.export import DICOM_FORMATS, write_dicom
 from mreps.io.dicom.series import Series
 from mreps.io.files import Source, existing
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values, write_label_map, write_segments
@@ -43,9 +43,9 @@ def require_formats(formats: Iterable[str], series: Series | None) -> None:
     """Raise InputError unless these formats can be written for an image from this series, or from none."""
     for name in formats:
         require_choice("format", name, LabelFormat)
-    if "rtstruct" in formats and series is None:
+    if DICOM_FORMATS.keys() & formats and series is None:
         raise InputError(
-            "An RTSTRUCT refers to DICOM slices. Give the image as a DICOM series, or use seg.nrrd."
+            "An RTSTRUCT or a SEG refers to DICOM slices. Give the image as a DICOM series, or use seg.nrrd."
         )
 
 
@@ -62,7 +62,7 @@ def write_result(
 ) -> dict[str, Any]:
     """Write the models, the segmentation on `grid` and any other formats; return the report.
 
-    `scan_to_series` takes the RTSTRUCT to where the series lies, if the scan was moved from there. `labels`
+    `scan_to_series` takes DICOM files to where the series lies, if the scan was moved from there. `labels`
     gives organs' label values, and `extra` more entries for the report.
     """
     formats = tuple(formats)
@@ -78,11 +78,12 @@ def write_result(
         write_archive(draft / RESULT_FILE, result, RESULT)
         write_segments(draft / SEGMENTATION_FILE, masks, values, unreviewed=True)
         if "nifti" in formats:
-            write_label_map(draft / LABEL_MAP_FILE, masks, values)
-        if "rtstruct" in formats and series:
+            report["notes"] += write_label_map(draft / LABEL_MAP_FILE, masks, values)
+        if series and DICOM_FORMATS.keys() & formats:
             matrix = np.eye(4) if scan_to_series is None else scan_to_series
             surfaces = {name: organ.surface.transformed(matrix) for name, organ in result.organs.items()}
-            write_rtstruct(draft / "rtstruct.dcm", series, surfaces)
+            guided = [name for name, organ in result.organs.items() if organ.marks or organ.edits]
+            write_dicom(draft, formats, series, surfaces, guided)
     return report
 
 

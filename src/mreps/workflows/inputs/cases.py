@@ -1,6 +1,6 @@
 """Pairing images with their labels, contours and landmarks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +8,8 @@ from typing import Any
 
 from mreps.base.errors import InputError
 from mreps.base.words import listed
+from mreps.io.dicom.series import Series, StructureSet
+from mreps.io.labels.sources import resolved
 from mreps.io.organs import Wanted
 from mreps.io.tables import read_manifest
 from mreps.workflows.inputs.listing import (
@@ -20,7 +22,9 @@ from mreps.workflows.inputs.listing import (
     is_path,
     list_images,
     list_marks,
+    plain_names,
 )
+from mreps.workflows.inputs.naming import subject_key
 
 _NO_LABELS = "The labels are missing. Give them after the images, or list both in a manifest."
 
@@ -50,22 +54,26 @@ def find_cases(
 
     The first argument given may be a manifest. Every case must be in each of the other inputs.
     """
+    images, labels = anchored(images), anchored(labels)
     first = labels if images is None else images
     others = {"labels": None if images is None else labels, "contours": contours, "landmarks": landmarks}
-    marks = {role: list_marks(given, organs, role) for role, given in others.items() if given is not None}
+    known = [] if images is None else plain_names(images)
+    marks = {
+        role: list_marks(given, organs, role, known) for role, given in others.items() if given is not None
+    }
     if is_manifest(first):
         cases = [
             CaseInputs(
                 row.case, list(row.images), row.labels, row.contours, row.landmarks, row.series or series
             )
-            for row in read_manifest(anchored(first))
+            for row in read_manifest(first)
         ]
         listing = Listing(tuple(Entry(case.name, None) for case in cases))
     elif images is None:
         listing = list_marks(labels, organs)
         cases = [CaseInputs(entry.name, labels=entry.source) for entry in listing.entries]
     else:
-        listing = _narrowed(list_images(images, series), marks.values())
+        listing = _narrowed(list_images(images, series, organs, marks.get("labels")), marks.values())
         cases = [CaseInputs(entry.name, entry.source, series=series) for entry in listing.entries]
     _require_distinct([case.name for case in cases])
     if "contours" in marks and len(cases) == 1:
@@ -85,13 +93,15 @@ def find_labelled_cases(
     series: str | None = None,
 ) -> list[CaseInputs]:
     """Like `find_cases`. Without `labels`, they are in the manifest, or among the images."""
+    images = anchored(images)
     if labels is None and not is_manifest(images):
-        if not (is_path(images) and anchored(images).is_dir()):
+        if not (isinstance(images, frozenset) or (is_path(images) and images.is_dir())):
             raise InputError(_NO_LABELS)
         labels = images
     cases = find_cases(images, labels, landmarks=landmarks, organs=organs, series=series)
     if any(
-        isinstance(case.image, Path) and case.image.is_file() and case.image == case.labels for case in cases
+        isinstance(case.image, Path) and case.image.is_file() and _is_only(case.image, case.labels, organs)
+        for case in cases
     ):
         raise InputError(_NO_LABELS)
     if lacking := [case.name for case in cases if case.labels is None]:
@@ -99,24 +109,41 @@ def find_labelled_cases(
     return cases
 
 
+def _is_only(image: Path, labels: Any, organs: Sequence[Wanted]) -> bool:
+    """Whether all that was found for labels is the image itself."""
+    return isinstance(labels, Path) and (
+        labels == image or (labels == image.parent and resolved(labels, organs) == image)
+    )
+
+
 def partners(cases: Listing, marks: Listing, role: str, *, all_used: bool) -> list[Any]:
     """Return each case's source among `marks`, by order, DICOM reference or name."""
+    if cases.subject and marks.subject and cases.subject != marks.subject:
+        raise InputError(
+            f"{cases.subject} and {marks.subject} each hold a scan with its labels. "
+            "Give the folder above them, or name the two files."
+        )
     if cases.positional and marks.positional:
         if len(cases.entries) != len(marks.entries):
             counts = f"{len(cases.entries)} cases, but {role} for {len(marks.entries)}"
             raise InputError(f"There are {counts}. Give one for each.")
         return [entry.source for entry in marks.entries]
-    by_name: dict[str, list[Entry]] = {}
+    by_name: dict[object, list[Entry]] = defaultdict(list)
     for mark in marks.entries:
-        by_name.setdefault(mark.name, []).append(mark)
+        by_name[mark.name].append(mark)
+        by_name[subject_key(mark.name)].append(mark)
     structure_sets = [mark for mark in marks.entries if mark.structures]
-    found = {
-        case.name: [mark for mark in structure_sets if _refers(mark, case)] or by_name.get(case.name, [])
-        for case in cases.entries
-    }
+    sharing = Counter(map(subject_key, cases.names))
+    found = {}
+    for case in cases.entries:
+        key = subject_key(case.name)
+        alike = by_name[key] if key and sharing[key] == 1 else []
+        found[case.name] = (
+            [mark for mark in structure_sets if _refers(mark, case)] or by_name[case.name] or alike
+        )
     for name, several in found.items():
         if len(several) > 1:
-            files = listed([mark.source.name for mark in several])
+            files = listed(getattr(mark.source, "name", mark.name) for mark in several)
             raise InputError(f"Several files hold {role} for {name}: {files}. Name one, or use a manifest.")
     advice = "Cases pair by name or by DICOM reference: rename the files, or list the pairs in a manifest."
     if lacking := [name for name, several in found.items() if not several]:
@@ -129,7 +156,11 @@ def partners(cases: Listing, marks: Listing, role: str, *, all_used: bool) -> li
 
 
 def _refers(mark: Entry, case: Entry) -> bool:
-    return mark.structures is not None and any(map(mark.structures.refers_to, case.series))
+    drawn = mark.structures
+    if drawn is None:
+        return False
+    phase = len(case.series) == 1 and case.series[0].volume and not case.series[0].is_contrast
+    return any(map(drawn.names_slices_of if phase and drawn.instance_uids else drawn.refers_to, case.series))
 
 
 def _narrowed(images: Listing, marks: Iterable[Listing]) -> Listing:
@@ -138,13 +169,27 @@ def _narrowed(images: Listing, marks: Iterable[Listing]) -> Listing:
 
     def chosen(entry: Entry) -> Iterator[Entry]:
         wanted = [series for series in entry.series if any(found.refers_to(series) for found in sets)]
-        for number, series in enumerate(wanted, 1):
-            yield Entry(entry.name if len(wanted) == 1 else f"{entry.name}-{number}", series, (series,))
-        if not wanted:
+        groups = _as_cases(wanted, sets) if len(entry.series) > 1 else []
+        for number, volumes in enumerate(groups, 1):
+            name = entry.name if len(groups) == 1 else f"{entry.name}-{number}"
+            source = volumes if volumes[0].is_contrast else volumes[0] if len(volumes) == 1 else entry.source
+            yield Entry(name, source, tuple(volumes))
+        if not groups:
             yield entry
 
     entries = tuple(part for entry in images.entries for part in chosen(entry))
-    return Listing(entries, images.positional and len(entries) == len(images.entries))
+    return Listing(entries, images.positional and len(entries) == len(images.entries), images.subject)
+
+
+def _as_cases(wanted: Sequence[Series], sets: Sequence[StructureSet]) -> list[list[Series]]:
+    """Keep a series' volumes together, unless they are phases and structure sets name the slices of some."""
+    cases = []
+    for uid in dict.fromkeys(series.uid for series in wanted):
+        volumes = [series for series in wanted if series.uid == uid]
+        drawn = [one for one in volumes if any(found.names_slices_of(one) for found in sets)]
+        picked = 0 < len(drawn) < len(volumes) and not volumes[0].is_contrast
+        cases += [[one] for one in drawn] if picked else [volumes]
+    return cases
 
 
 def _require_distinct(names: list[str]) -> None:

@@ -1,20 +1,21 @@
 """The quick checks that come before the long work."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
 from mreps.base.words import listed
 from mreps.imaging.volume import Grid
-from mreps.io.dicom.choosing import series_of
-from mreps.io.dicom.survey import survey
-from mreps.io.images.scans import read_grid, require_overlap
+from mreps.io.files import ignore
+from mreps.io.images.files import ImageHeader, read_image_header
+from mreps.io.images.scans import require_overlap
 from mreps.io.labels.choosing import MissingOrgans
 from mreps.io.labels.contents import is_unreviewed
 from mreps.io.labels.masks import read_masks
 from mreps.io.names import kind_of
 from mreps.io.organs import Wanted
+from mreps.io.worlds import World, matrix_beside
 from mreps.workflows.batch import Batch
 from mreps.workflows.inputs.cases import CaseInputs
 
@@ -23,10 +24,10 @@ def check_headers(batch: Batch[Any], cases: Sequence[CaseInputs]) -> list[CaseIn
     """Fail each case whose image files do not open or do not overlap; return the others."""
     for case in cases:
         try:
-            image, labels = _grid(case.image), _grid(case.labels)
+            image, labels = _header(case.image), _header(case.labels)
             if image and labels:
-                require_overlap(labels.corners, image, "The labels")
-            batch.note(case.name, _foreign_structure_sets(case))
+                placed = matrix_beside(labels.forms, World(forms=image.forms), "", ignore)
+                require_overlap(Grid(labels.grid.shape, placed).corners, image.grid, "The labels")
         except InputError as error:
             batch.fail(case.name, error)
     return batch.sound(cases)
@@ -60,19 +61,6 @@ def require_reviewed(cases: Sequence[CaseInputs]) -> None:
         )
 
 
-def _foreign_structure_sets(case: CaseInputs) -> Iterator[str]:
-    """Two single inputs always pair, so say when an RTSTRUCT was drawn on another series."""
-    for path in (case.labels, case.contours):
-        if isinstance(path, Path) and kind_of(path) == "dicom":
-            series = series_of(_first(case.image), case.series)
-            if series and not any(found.refers_to(series) for found in survey(path).structure_sets):
-                yield f"{path.name} was drawn on another series than this one. Check that it belongs here."
-
-
-def _first(source: Any) -> Any:
-    return source[0] if isinstance(source, list) and source else source
-
-
-def _grid(source: Any) -> Grid | None:
-    first = _first(source)
-    return read_grid(first) if isinstance(first, Path) and kind_of(first) == "image" else None
+def _header(source: Any) -> ImageHeader | None:
+    first = source[0] if isinstance(source, list) and source else source
+    return read_image_header(first) if isinstance(first, Path) and kind_of(first) == "image" else None

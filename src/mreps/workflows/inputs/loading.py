@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from mreps.imaging.marks import Landmarks
-from mreps.io.dicom.choosing import series_of
+from mreps.io.dicom.choosing import volumes_in
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.masks import read_masks
@@ -36,15 +36,16 @@ def load_landmarks(source: Landmarks | Path | None) -> Landmarks | None:
 
 
 def with_series(case: CaseInputs) -> CaseInputs:
-    """Return the case with a list of channels, each DICOM folder or slice among them as its series."""
+    """Return the case with a list of channels, each DICOM folder or slice among them as its volumes."""
     channels = case.image if isinstance(case.image, list) else [case.image]
-    return replace(case, image=[series_of(channel, case.series) or channel for channel in channels])
+    return replace(case, image=[one for part in channels for one in volumes_in(part, case.series) or [part]])
 
 
 def load_case(case: CaseInputs, organs: Sequence[Organ]) -> Case:
     notes: list[str] = []
-    scan = read_scan(case.image, series=case.series, note=notes.append)
-    masks = read_masks(case.labels, organs, like=scan.grid, note=notes.append)
+    image = with_series(case).image
+    scan = read_scan(image, note=notes.append)
+    masks = read_masks(case.labels, organs, like=scan.grid, drawn_on=image, note=notes.append)
     return Case(scan, masks, load_landmarks(case.landmarks), notes=tuple(notes))
 
 

@@ -1,18 +1,22 @@
 """Organs as users name them."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 from mreps.base.errors import InputError
-from mreps.io.organs import match_name
+from mreps.io.datasets import dataset_of
+from mreps.io.organs import match_name, remembered, stated, terms_of
 from mreps.segmentation.cohort import Organ
+from mreps.workflows.inputs.listing import anchored, is_manifest, is_path
 
-OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | None]
-"""`"NAME"` or `"NAME=VALUE"`, several of them, or {name: value}."""
+OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | Iterable[int | str] | None]
+"""`"NAME"` or `"NAME=VALUE"`, several of them, or {name: value}. "1,2" or (1, 2) unites two values."""
 
 
 def named_organs(names: OrganNames) -> tuple[Organ, ...]:
     if isinstance(names, Mapping):
-        organs = [Organ(name, value) for name, value in names.items()]
+        organs = [Organ(name, _value(value)) for name, value in names.items()]
     else:
         listed = [names] if isinstance(names, str) else names
         organs = [name if isinstance(name, Organ) else _parsed(name) for name in listed]
@@ -20,13 +24,15 @@ def named_organs(names: OrganNames) -> tuple[Organ, ...]:
     for organ in organs:
         if seen.count(organ.name.casefold()) > 1:
             raise InputError(f"The organ {organ.name} is named twice. Give each organ a name of its own.")
-        if organ.value == 0:
+        if 0 in terms_of(organ.value):
             raise InputError(f"The value 0 is the background. Give the label value of the {organ.name}.")
     return tuple(organs)
 
 
-def required_organs(names: OrganNames) -> tuple[Organ, ...]:
-    organs = named_organs(names)
+def required_organs(names: OrganNames, *inputs: Any) -> tuple[Organ, ...]:
+    """A `dataset.json` with the `inputs` gives the organs' values, and all the organs if none is named."""
+    organs, described = named_organs(names), next(filter(None, map(_described, inputs)), {})
+    organs = tuple(_with_value(organ, described) for organ in organs) or named_organs(described)
     if not organs:
         raise InputError("No organ is named. Add --organ NAME or NAME=VALUE; `mreps info` lists a file's.")
     return organs
@@ -41,11 +47,12 @@ def known_name(name: str, known: Iterable[str], holder: str) -> str:
     return candidates[index]
 
 
-def among(trained: tuple[Organ, ...], names: OrganNames) -> tuple[Organ, ...]:
+def among(trained: tuple[Organ, ...], names: OrganNames, holder: str = "prior") -> tuple[Organ, ...]:
     """Return these organs of a prior, or all; each with the value given now, else that of training."""
-    values = {organ.name: organ.value for organ in trained}
-    chosen = [(known_name(organ.name, values, "prior"), organ.value) for organ in named_organs(names)]
-    return tuple(Organ(name, values[name] if value is None else value) for name, value in chosen) or trained
+    values = {organ.name: remembered(organ.value) for organ in trained}
+    chosen = [(known_name(organ.name, values, holder), organ.value) for organ in named_organs(names)]
+    every = chosen or [(name, None) for name in values]
+    return tuple(Organ(name, values[name] if value is None else value) for name, value in every)
 
 
 def _parsed(text: str) -> Organ:
@@ -53,4 +60,38 @@ def _parsed(text: str) -> Organ:
     name, value = (text.strip(), None) if cut < 0 else (text[:cut].strip(), text[cut + 1 :].strip())
     if not name or value == "":
         raise InputError(f'"{text}" is no organ. Write NAME or NAME=VALUE, as in bladder=1.')
-    return Organ(name, int(value) if value and value.isdecimal() else value)
+    return Organ(name, _value(value))
+
+
+def _value(value: Any) -> int | str | None:
+    """Return a whole number, a name, or the text of a union such as "1,2", marked as the user's."""
+    if value is None:
+        return None
+    text = ",".join(map(str, value)) if isinstance(value, Iterable) and not isinstance(value, str) else value
+    if not isinstance(text, str):
+        return stated(int(text))
+    terms = terms_of(text)
+    if not terms:
+        raise InputError(f'"{text}" is no label value. Write a number or a name, or several, as in 1,2.')
+    numbers = [term for term in dict.fromkeys(terms) if isinstance(term, int)]
+    if any(isinstance(term, str) for term in terms):
+        return stated(text)
+    return stated(",".join(map(str, numbers)) if numbers[1:] else numbers[0])
+
+
+def _described(inputs: Any) -> dict[str, int | str]:
+    given = anchored(inputs) if is_path(inputs) or isinstance(inputs, set | frozenset | list) else None
+    first = next(iter(given), None) if isinstance(given, frozenset | list) else given
+    dataset = dataset_of(first) if isinstance(first, Path) and not is_manifest(first) else None
+    return dataset.organs if dataset else {}
+
+
+def _with_value(organ: Organ, described: Mapping[str, int | str]) -> Organ:
+    """Turn the data set's names, the organ's own or those given as its value, into label values."""
+    names, values = list(described), list(described.values())
+    terms = terms_of(organ.value) or [organ.name]
+    places = [match_name(term, names) if isinstance(term, str) else None for term in terms]
+    if all(place is None for place in places):
+        return organ
+    parts = (term if place is None else values[place] for term, place in zip(terms, places, strict=True))
+    return Organ(organ.name, _value(list(parts)))
