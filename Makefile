@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench packages compiled
+.PHONY: demo test test-windows lint bench packages compiled
 
 demo: compiled
 	$(BIN)/mreps demo --out build/demo --overwrite
@@ -12,6 +13,14 @@ demo: compiled
 test: $(VENV)/.test compiled
 	Testing/system-packages.sh
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# The file, command and worker tests, in Windows' Python under Wine.
+test-windows: build/windows/.ready
+	Testing/windows.sh -m pytest -p no:cacheprovider -n 2 --dist loadfile $(or $(ARGS),$(ON_WINDOWS))
+
+build/windows/.ready: pyproject.toml Testing/windows.sh
+	PYTHON=$(PYTHON) Testing/windows.sh --set-up
+	touch $@
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

@@ -51,6 +51,7 @@ def phantom_prior_file(phantom_days, tmp_path_factory):
 
     folder = tmp_path_factory.getbasetemp()
     path = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "pelvis.mprior"
+    path = Path(os.environ.get("MREPS_TEST_PRIOR", path))  # CI's runs on Linux and under Wine share one
     with lock_file(path.with_suffix(".lock")):  # one test process trains it for all
         if not path.exists():
             mreps.train(

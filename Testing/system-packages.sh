@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Install the Debian packages that the tests need: headless drawing for the panels, and DICOM checkers.
+# Install these Debian packages or, by default, those that the tests need: headless drawing and DICOM checkers.
 set -euo pipefail
 wanted=(cmake libosmesa6 libgl1 libegl1 libxkbcommon0 libfontconfig1 libdbus-1-3 fonts-dejavu-core
         dicom3tools plastimatch)
+(($# == 0)) || wanted=("$@")
 
 if ! command -v dpkg-query >/dev/null; then
   echo "Some tests need this system's equivalents of: ${wanted[*]}" >&2

@@ -126,6 +126,7 @@ def test_a_cluster_outlives_a_killed_worker_and_says_when_its_scheduler_dies(tmp
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    pytest.importorskip("distributed")
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -74,7 +74,7 @@ def test_a_writer_waits_for_another_and_undoes_the_half_work_of_one_that_was_kil
     folder = tmp_path / "out"
     folder.mkdir()
     (folder / "a").write_text("old")
-    code = f"import sys; sys.path[:] = {sys.path!r}; from support.jobs import *; hold(Path(sys.argv[1]))"
+    code = f"import sys; sys.path[:] = {sys.path!r}; import support.jobs; support.jobs.hold(sys.argv[1])"
 
     def give_up(fraction, message):
         assert message == "Waiting for another command that writes out"

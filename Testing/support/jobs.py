@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from mreps.base.errors import InputError
 
@@ -43,7 +44,7 @@ def hold(folder):
     """Take a folder's lock, begin to replace its files a and b, and hang between the two."""
     from mreps.io.stored import drafts
 
-    move = drafts._move
+    folder, move = Path(folder), drafts._move
     drafts._move = lambda *given: hang(folder.parent, None) if given[2] == "b" else move(*given)
     with drafts.adding_to(folder, print) as draft:
         for name in "ab":
@@ -60,8 +61,9 @@ def wait_for(condition, seconds=60):
 @contextmanager
 def dask_cluster(folder):
     """Give the address of a real scheduler, and its own and its two workers' processes."""
-    from distributed import Client
+    import pytest
 
+    distributed = pytest.importorskip("distributed")  # it does not start under Wine
     listing = folder / "scheduler.json"
     common = ["--scheduler-file", listing, "--host", "127.0.0.1", "--no-dashboard"]
     common += ["--dashboard-address", "127.0.0.1:0"]
@@ -74,7 +76,7 @@ def dask_cluster(folder):
         for words in (["scheduler", "--port", "0"], worker, worker)
     ]
     try:
-        with Client(scheduler_file=str(listing), set_as_default=False, timeout=60) as client:
+        with distributed.Client(scheduler_file=str(listing), set_as_default=False, timeout=60) as client:
             client.wait_for_workers(2, timeout=60)
         yield json.loads(listing.read_text())["address"], processes
     finally:

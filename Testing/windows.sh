@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Windows' own CPython, at Slicer's version and with Slicer's libraries, under Wine. That is not Windows itself.
+#   Testing/windows.sh --set-up      needs Debian, Python 3.11 or later, and micromamba, mamba or conda
+#   Testing/windows.sh ARGUMENT...   runs that python.exe in the checkout
+set -euo pipefail
+cd "$(dirname "$0")/.."
+home=$PWD/build/windows
+export WINEPREFIX=$home/prefix WINEDEBUG=-all LANG=C.UTF-8
+export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"  # no .NET, no browser, and Microsoft's C library
+
+interpreter() {
+  local conda
+  conda=$(type -P micromamba mamba conda | head -1) || true
+  [[ $conda ]] || { echo "Python for Windows comes from conda-forge. Install micromamba." >&2; exit 1; }
+  CONDA_SUBDIR=win-64 "$conda" create --quiet --yes --prefix "$home/python" --override-channels \
+    --channel conda-forge python=3.12 >/dev/null
+  rm "$home/python/DLLs/_wmi.pyd"  # Wine cannot answer it, and `platform` does without
+}
+
+libraries() {  # those of the tests, but for the linters, Dask and what is marked for Linux
+  "${PYTHON:-python3}" - <<'END' >"$home/requirements.txt"
+import tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+extras = project["optional-dependencies"]
+wanted = [*project["dependencies"], *extras["test"], "colorama"]
+print(*(one for one in wanted if ";" not in one and not one.startswith(("mreps", "ruff", "mypy"))), sep="\n")
+END
+  "${PYTHON:-python3}" -m pip install --quiet --disable-pip-version-check --no-compile --target "$home/libraries" \
+    --platform win_amd64 --python-version 3.12 --only-binary=:all: --requirement "$home/requirements.txt"
+}
+
+prefix() {
+  Testing/system-packages.sh wine wine64
+  wine winecfg -v win10 2>/dev/null </dev/null
+}
+
+if [[ ${1-} == --set-up ]]; then
+  rm -rf "$home"
+  mkdir -p "$home"
+  interpreter
+  libraries &
+  prefix
+  wait $!
+  exit
+fi
+
+export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH="Z:$PWD/src;Z:$home/libraries"
+export PYTHONPYCACHEPREFIX="Z:$home/bytecode"
+unset PYTHONDONTWRITEBYTECODE PYTHONUTF8
+wine "$home/python/python.exe" "$@" 2>&1 </dev/null | cat  # it cannot start on a terminal or a file
