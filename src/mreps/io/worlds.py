@@ -17,6 +17,7 @@ from mreps.io.dicom.series import Series
 from mreps.io.dicom.survey import structure_set_of
 from mreps.io.files import Note
 from mreps.io.images.files import read_image_header
+from mreps.io.images.nibabel import NibabelImage, index_to_world
 from mreps.io.names import kind_of
 
 _SAME_VOXEL = 0.02
@@ -45,6 +46,8 @@ def world_of(source: Any) -> World:
     if isinstance(source, Series):
         images = {source.uid, *(part.instance_uid for part in source.slices)}
         return World(hashes([source.frame_uid]), frozenset(filter(None, images)), series=source)
+    if isinstance(source, NibabelImage):
+        return World(forms=(index_to_world(source),))
     kind = kind_of(source) if isinstance(source, str | os.PathLike) else None
     if kind == "image":
         return World(forms=read_image_header(source).forms)

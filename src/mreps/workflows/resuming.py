@@ -24,6 +24,7 @@ from mreps.base.errors import InputError
 from mreps.base.executor import Executor, R, T, WorkerLost
 from mreps.io.files import reading
 from mreps.io.images.files import read_image_file, unpack_sitk
+from mreps.io.images.nibabel import NibabelImage, layers_of
 from mreps.io.names import kind_of
 from mreps.io.stored.archive import SCRATCH, pack, read_archive
 
@@ -71,6 +72,8 @@ def _pieces(value: Any) -> Iterator[Any]:
             yield from _pieces(part)
     elif hasattr(value, "GetPixelID"):
         yield from _pieces(unpack_sitk(value))
+    elif isinstance(value, NibabelImage):
+        yield from _pieces(layers_of(value))
     else:
         yield repr(value).encode()
 

@@ -25,6 +25,7 @@ from mreps.io.images.files import (
     vectors_to_sitk,
     write_sitk,
 )
+from mreps.io.images.nibabel import NibabelImage, layers_of
 from mreps.io.images.squaring import squared
 from mreps.io.names import kind_of
 from mreps.io.worlds import ANY_WORLD, World, frames_differ, matrix_beside, world_of
@@ -115,9 +116,12 @@ def _read_one(source: Any, beside: World, note: Note) -> Scan:
         layers, name = _read_file(existing(source), beside, note), Path(source).name
     elif hasattr(source, "GetDirection"):
         layers = unpack_sitk(source).layers
+    elif isinstance(source, NibabelImage):
+        layers = layers_of(source)
     else:
         raise InputError(
-            f"A {type(source).__name__} does not say where it lies. Give a path or a SimpleITK image."
+            f"A {type(source).__name__} does not say where it lies. "
+            "Give a path, or an image of SimpleITK or nibabel."
         )
     if min(layers[0].array.shape) < 2:
         raise InputError(f"There is only one slice in {name}. Give a 3D image.")

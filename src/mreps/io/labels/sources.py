@@ -18,6 +18,7 @@ from mreps.io.dicom.headers import modality_of
 from mreps.io.dicom.survey import survey
 from mreps.io.files import Note, existing, ignore
 from mreps.io.images.files import ImageFile, read_image_file, unpack_sitk
+from mreps.io.images.nibabel import NibabelImage, layers_of
 from mreps.io.labels.choosing import by_name
 from mreps.io.labels.segments import SEGMENTATION_FILE
 from mreps.io.meshes import SPOKES_ENDING
@@ -99,6 +100,8 @@ def label_image(source: Any, image: World = ANY_WORLD, note: Note = ignore) -> I
         found = read_image_file(source, note)
     elif isinstance(source, Volume) or hasattr(source, "GetDirection"):
         found = ImageFile((source,), {}) if isinstance(source, Volume) else unpack_sitk(source)
+    elif isinstance(source, NibabelImage):
+        found = ImageFile(layers_of(source), {})
     else:
         raise InputError(
             f"{source if isinstance(source, Path) else type(source).__name__} holds no labels. "
