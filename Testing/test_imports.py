@@ -16,7 +16,7 @@ LAYERS = [
     *("phantoms", "io", "workflows", "reports", "cli"),
 ]
 IN_SLICER = {"mreps", "numpy", "scipy", "vtkmodules", "SimpleITK", "pydicom", *sys.stdlib_module_names}
-BESIDES = {"base": {"distributed"}, "reports": {"matplotlib"}, "cli": {"rich"}}
+BESIDES = {"base": {"distributed"}, "reports": {"matplotlib", "contourpy"}, "cli": {"rich"}}
 
 
 def imports(folder):

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from mreps.base.errors import InputError as InputError
     from mreps.base.errors import Occupied as Occupied
     from mreps.fitting.mask import Fit as Fit
-    from mreps.reports.verbs import compare as compare
-    from mreps.reports.verbs import demo as demo
-    from mreps.reports.verbs import evaluate as evaluate
+    from mreps.reports.verbs.compare import compare as compare
+    from mreps.reports.verbs.demo import demo as demo
+    from mreps.reports.verbs.evaluate import evaluate as evaluate
     from mreps.segmentation.doubt.patches import Patch as Patch
     from mreps.segmentation.prior import Prior as Prior
     from mreps.segmentation.result import OrganResult as OrganResult
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     **{verb: f"workflows.{verb}" for verb in ("fit", "train", "segment", "edit", "study", "warp", "info")},
-    **dict.fromkeys(("demo", "evaluate", "compare"), "reports.verbs"),
+    **{verb: f"reports.verbs.{verb}" for verb in ("demo", "evaluate", "compare")},
     **dict.fromkeys(("InputError", "Occupied", "Cancelled"), "base.errors"),
     "forget": "workflows.train",
     "Fit": "fitting.mask",

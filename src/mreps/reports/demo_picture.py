@@ -1,6 +1,8 @@
 """The demo's picture: the unseen day in three planes, and its m-reps in 3D."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,10 +12,10 @@ from matplotlib.lines import Line2D
 
 from mreps.base.arrays import Array, unit
 from mreps.imaging.volume import Grid
-from mreps.reports.plots import draw_view
+from mreps.reports.plots import SIDES
 from mreps.segmentation.result import OrganResult
 from mreps.workflows.demo import Demo
-from mreps.workflows.views import views_through
+from mreps.workflows.views import PLANES, Views, views_through
 
 _COLOURS = {"bladder": (1.0, 0.82, 0.25), "prostate": (1.0, 0.42, 0.48), "rectum": (0.3, 0.76, 1.0)}
 _EYE = unit(np.array([1.0, -0.45, 0.25]))  # from the patient's left, a little in front and above
@@ -34,7 +36,7 @@ def write_picture(demo: Demo, path: Path) -> None:
     )
     styles = {name: (_COLOURS[name], "solid") for name in organs}
     for plane, axes in enumerate(slices):
-        draw_view(axes, views, plane, styles | {f"true {name}": ("white", "dotted") for name in organs})
+        _draw_view(axes, views, plane, styles | {f"true {name}": ("white", "dotted") for name in organs})
     for name in sorted(organs, key=lambda name: float(organs[name].model.tips.mean(axis=0) @ _EYE)):
         _draw_model(solid, organs[name], np.array(_COLOURS[name]))
     solid.autoscale()
@@ -47,6 +49,24 @@ def write_picture(demo: Demo, path: Path) -> None:
     keys.append(Line2D([], [], color="white", linestyle=":", label="the phantom's truth"))
     figure.legend(handles=keys, loc="outside lower center", ncols=4, frameon=False, labelcolor="white")
     figure.savefig(path, dpi=130)
+
+
+def _draw_view(axes: Axes, views: Views, plane: int, styles: Mapping[str, tuple[Any, str]]) -> None:
+    """Draw one plane with its masks' outlines, each in its (colour, line style)."""
+    blank = np.full_like(next(iter(views.masks.values()))[plane], 30)
+    grey = blank if views.image is None else views.image[plane]
+    axes.imshow(grey, cmap="gray", vmin=0, vmax=255, interpolation="bilinear")
+    for name, (colour, dashes) in styles.items():
+        if views.masks[name][plane].max() > 128:
+            axes.contour(
+                views.masks[name][plane], [127.5], colors=[colour], linestyles=dashes, linewidths=1.3
+            )
+    name = list(PLANES)[plane]
+    words = (0.02, 0.5, SIDES[name][0]), (0.48, 0.93, SIDES[name][1])
+    for x, y, text in (*words, (0.02, 0.03, f"{name}, {views.width_mm:.0f} mm wide")):
+        backing = {"facecolor": "black", "alpha": 0.5, "pad": 1.5, "linewidth": 0}
+        axes.text(x, y, text, color="white", fontsize=8, transform=axes.transAxes, bbox=backing)
+    axes.set_axis_off()
 
 
 def _draw_model(axes: Axes, organ: OrganResult, colour: Array) -> None:

@@ -1,16 +1,13 @@
 """One self-contained HTML page for a set of scores."""
 
-from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from io import BytesIO
-from pathlib import Path
-
-from matplotlib.figure import Figure
 
 from mreps import __version__
 from mreps.io.files import write_text
 from mreps.reports import plots
+from mreps.reports.svg import data_link
+from mreps.workflows.batch import outputs
 from mreps.workflows.scores import FINAL, Scores
 
 WORST_SHOWN = 3
@@ -46,7 +43,10 @@ footer { margin-top: 3em }
 """
 
 
-def write_page(scores: Scores, path: Path) -> None:
+def write_page(scores: Scores) -> None:
+    """Write the page beside the scores' table, if they have one."""
+    if scores.table is None:
+        return
     title = escape(scores.title)
     parts = [
         f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{title}</title>',
@@ -56,7 +56,8 @@ def write_page(scores: Scores, path: Path) -> None:
         *(part for organ in scores.organs for part in _organ(scores, organ)),
         f"<footer>mreps {__version__}. Research software, not a medical device.</footer></body></html>",
     ]
-    write_text(path, "\n".join(parts))
+    with outputs(scores.table.parent) as draft:
+        write_text(draft / scores.table.with_suffix(".html").name, "\n".join(parts))
 
 
 def _overview(scores: Scores) -> Iterator[str]:
@@ -131,9 +132,6 @@ def _list(items: Iterable[tuple[str, str]]) -> str:
     return "<ul>" + "".join(f"<li>{escape(case)}: {escape(text)}</li>" for case, text in items) + "</ul>"
 
 
-def _picture(figure: Figure, caption: str) -> str:
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
-    source = f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"
-    image = f'<img src="{source}" width="{figure.get_figwidth() * 96:.0f}" alt="{escape(caption)}">'
+def _picture(svg: str, caption: str) -> str:
+    image = f'<img src="{data_link("image/svg+xml", svg.encode())}" alt="{escape(caption)}">'
     return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"

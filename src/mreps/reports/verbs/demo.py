@@ -1,0 +1,15 @@
+"""`demo`, with its picture."""
+
+from mreps.reports.verbs import then
+from mreps.workflows import demo as workflow
+from mreps.workflows.batch import outputs
+
+
+def _picture(shown: workflow.Demo) -> None:
+    from mreps.reports.demo_picture import write_picture  # Matplotlib loads only after the work is done
+
+    with outputs(shown.folder) as draft:
+        write_picture(shown, draft / shown.picture.name)
+
+
+demo = then(workflow.demo, _picture)
