@@ -41,3 +41,17 @@ def test_a_ply_of_quadrilaterals_and_colours_is_read(tmp_path):
     faces = [f"4 {' '.join(face)} 255" for face in ("0132", "4675", "0451", "2376", "0264", "1573")]
     (tmp_path / "a.ply").write_bytes("\r\n".join(header + corners + faces).encode())
     assert read_surface(tmp_path / "a.ply").volume_mm3 == pytest.approx(24)
+
+
+def test_a_mesh_of_several_pieces_with_cavities_comes_back_whole(tmp_path):
+    grid = clinic.grid_round(spacing=(2, 2, 2))
+    values = clinic.sponge(grid)
+    surface = clinic.marching_cubes(values, grid)
+    write_surface(tmp_path / "a.vtp", surface)
+    back = read_surface(tmp_path / "a.vtp")
+    assert np.array_equal(back.fill(grid).array, surface.fill(grid).array)
+    assert (
+        back.volume_mm3
+        == pytest.approx(surface.volume_mm3)
+        == pytest.approx(8 * (values > 0).sum(), rel=0.05)
+    )

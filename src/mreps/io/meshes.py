@@ -73,6 +73,7 @@ def _write(target: Source, mesh: Any) -> None:
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
     space, writer = vtkStringArray(), vtkXMLPolyDataWriter()
+    mesh.GetPolys().ConvertTo32BitStorage()  # half as much to compress
     space.SetName("SPACE")
     space.InsertNextValue("LPS")
     mesh.GetFieldData().AddArray(space)

@@ -15,7 +15,7 @@ from mreps.io.files import reading
 
 _PIXELS, _ROI_CONTOURS = 0x7FE00008, 0x30060039
 _UNDEFINED_LENGTH = 0xFFFFFFFF
-_ASCII = ("CS", "DS", "IS", "TM", "DT", "UI")
+_ASCII = ("CS", "DS", "IS", "TM", "DT", "UI")  # in every character set
 
 
 @contextmanager
@@ -57,12 +57,14 @@ def read_whole(source: Path | IO[bytes]) -> Any:
 
 
 def text(dataset: Any, keyword: str) -> str:
-    """Return a value as text, or "" if there is none. Plain text is spared pydicom's slow conversion."""
-    tag, plain = _entry(keyword)
+    """Return a value as text, or "" if there is none. Plain values are spared pydicom's slow conversion."""
+    tag, kind = _entry(keyword)
     element = dataset.get_item(tag)
     if element is None:
         return ""
-    value = element.value if plain and element.is_raw else dataset[tag].value
+    if kind == "US" and element.is_raw and element.length == 2:
+        return str(int.from_bytes(element.value, "little" if element.is_little_endian else "big"))
+    value = element.value if kind in _ASCII and element.is_raw else dataset[tag].value
     if isinstance(value, bytes):
         return value.decode("latin-1").strip(" \0")
     if isinstance(value, MutableSequence):
@@ -97,9 +99,9 @@ def holder(header: Any, frame: int | None, group: str) -> Any:
 
 
 @cache
-def _entry(keyword: str) -> tuple[Any, bool]:
-    """Return a keyword's tag, and whether its value is ASCII in every character set."""
+def _entry(keyword: str) -> tuple[Any, str]:
+    """Return a keyword's tag and its value representation."""
     from pydicom.datadict import dictionary_VR
     from pydicom.tag import Tag
 
-    return Tag(keyword), dictionary_VR(keyword) in _ASCII
+    return Tag(keyword), dictionary_VR(keyword)

@@ -1,6 +1,7 @@
 """A file's stored values, which are the same however they are encoded. `values` says what they mean."""
 
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -32,18 +33,23 @@ class Encoding:
 
 def encoding_of(header: Any, file: IO[bytes] | None = None) -> Encoding:
     """`file` is as `read_header` left it."""
-    shape = int(number(header, "NumberOfFrames", 1)) or 1, int(header.Rows), int(header.Columns)
-    allocated = int(header.BitsAllocated)
-    stored = int(header.get("BitsStored") or allocated)
+    rows, columns, allocated = (
+        int(text(header, keyword)) for keyword in ("Rows", "Columns", "BitsAllocated")
+    )
+    shape = int(number(header, "NumberOfFrames", 1)) or 1, rows, columns
+    stored = int(number(header, "BitsStored", 0)) or allocated
     offset = None
     if file and allocated in (8, 16, 32) and text(header.file_meta, "TransferSyntaxUID") in _PLAIN:
         start, element = file.tell(), file.read(12)
         length = 12 if element[4:6] in (b"OB", b"OW") else 8
         size = int.from_bytes(element[length - 4 : length], "little")
-        if element.startswith(_PIXEL_DATA) and np.prod(shape) * allocated // 8 <= size < 2**32 - 1:
+        if element.startswith(_PIXEL_DATA) and prod(shape) * allocated // 8 <= size < 2**32 - 1:
             offset = start + length
-    high_bit = int(header.get("HighBit") or stored - 1)
-    return Encoding(shape, allocated, stored, high_bit, bool(header.get("PixelRepresentation")), offset)
+    high_bit, signed = (
+        int(number(header, "HighBit", stored - 1)),
+        bool(number(header, "PixelRepresentation", 0)),
+    )
+    return Encoding(shape, allocated, stored, high_bit, signed, offset)
 
 
 def stored_values(path: Path, encoding: Encoding) -> Array:
@@ -53,7 +59,7 @@ def stored_values(path: Path, encoding: Encoding) -> Array:
             values = _decoded(path, encoding)
         else:
             dtype = f"<{'i' if encoding.signed else 'u'}{encoding.bits_allocated // 8}"
-            values = np.fromfile(path, dtype, int(np.prod(encoding.shape)), offset=encoding.offset)
+            values = np.fromfile(path, dtype, prod(encoding.shape), offset=encoding.offset)
         values = values.reshape(encoding.shape)
         unused = 8 * values.itemsize - encoding.bits_stored
         if values.dtype.kind == "f" or encoding.bits_allocated == 1 or unused <= 0:

@@ -63,7 +63,7 @@ def planes_in(path: Path, header: Any) -> Iterator[tuple[int | None, Array, Arra
 
 def _require_scan(path: Path, header: Any, modality: str) -> None:
     kinds = text(header, "ImageType").split("\\")
-    if "Rows" not in header:
+    if not text(header, "Rows"):
         storage = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
         if not storage or "Image Storage" in storage.name:
             raise ValueError("it ends early")
@@ -75,7 +75,10 @@ def _require_scan(path: Path, header: Any, modality: str) -> None:
         raise InputError(
             f"{path} is a mosaic, with all its slices in one picture. Convert it to NIfTI first."
         )
-    if header.get("SamplesPerPixel", 1) != 1 or text(header, "PhotometricInterpretation") == "PALETTE COLOR":
+    if (
+        number(header, "SamplesPerPixel", 1) != 1
+        or text(header, "PhotometricInterpretation") == "PALETTE COLOR"
+    ):
         raise InputError(f"{path} is a colour picture. Give the scanner's own grey slices.")
 
 

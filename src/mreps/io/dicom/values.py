@@ -60,8 +60,8 @@ def transform_of(header: Any, frame: int | None, encoding: Encoding) -> ValueTra
     mirror = None
     if text(header, "PhotometricInterpretation") == "MONOCHROME1" and modality not in _MEASURED:
         mirror = -1 if encoding.signed else 2**encoding.bits_stored - 1
-    ends = [header.get(keyword) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
-    padding = [end for end in ends if isinstance(end, int)]
+    ends = (text(header, keyword) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    padding = [int(end) for end in ends if end.lstrip("-").isdecimal()]
     return ValueTransform(
         slope, intercept, table, first, mirror, (min(padding), max(padding)) if padding else None
     )

@@ -68,7 +68,7 @@ def seg_masks(
 def _rois(
     path: Path, organs: Sequence[Wanted], backdrop: Backdrop, stem: str, note: Note
 ) -> tuple[dict[str, list[Roi]], str]:
-    rois, world = read_rois(path), world_of(path)
+    rois, world = read_rois(path), world_of(path if backdrop.world.frames or backdrop.world.images else None)
     names = [roi.name for roi in rois]
     chosen = by_name_or_number(organs, names, [roi.number for roi in rois], stem, note, serial=True)
     found, present = {}, f"the ROIs {listed(names)}"
