@@ -67,6 +67,14 @@ def test_a_section_imports_neither_its_panel_nor_another_section(module):
     assert {file for file, name in imports(SOURCE.parent / module) if whole.match(name)} == {"panel.py"}
 
 
+def test_compare_loads_neither_the_engine_nor_matplotlib():
+    program = "import sys, mreps; mreps.compare; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert "mreps.workflows.compare" in loaded and not {"mreps.medial", "matplotlib"} & set(loaded.split())
+
+
 def test_help_loads_no_large_library():
     run = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "mreps", "--help"],

@@ -6,17 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mreps.base.arrays import Array
+from mreps.base.organ import Organ as Organ
 from mreps.fitting.mask import Fit
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.volume import Scan, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.alignment.frame import Frame
-
-
-@dataclass(frozen=True)
-class Organ:
-    name: str
-    value: int | str | None = None  # its label value, or its segment's or ROI's name, in the training labels
 
 
 @dataclass(frozen=True, eq=False)

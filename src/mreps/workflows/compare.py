@@ -11,7 +11,7 @@ from mreps.base.choices import USUAL_TOLERANCE_MM, require_tolerance
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
-from mreps.imaging.measures import compare_masks
+from mreps.imaging.measures import comparison
 from mreps.imaging.volume import Volume
 from mreps.io.files import Note, Source
 from mreps.io.images.scans import require_overlap
@@ -26,7 +26,7 @@ from mreps.workflows.inputs.checks import require_organs
 from mreps.workflows.inputs.listing import Inputs, list_marks
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
 from mreps.workflows.scores import FINAL, OrganScore, Scores, tabulated
-from mreps.workflows.views import worst_views
+from mreps.workflows.views import views_through
 
 
 def compare(
@@ -89,7 +89,9 @@ def _score(
     scores = {}
     for name, true in truths.items():
         mask = masks.get(name) or true.with_array(np.zeros(true.grid.shape, bool))
-        scores[name] = OrganScore({FINAL: compare_masks(mask, true, tolerance_mm)}, worst_views(mask, true))
+        found = comparison(mask, true, tolerance_mm)
+        views = views_through(found.worst, found.extent, None, {"truth": true, FINAL: mask})
+        scores[name] = OrganScore({FINAL: found.measures}, views)
         try:
             require_overlap(mask.grid.corners, true.grid, f"The {name}")
         except InputError as error:

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import KDTree
 
 from mreps.base.arrays import Array
-from mreps.imaging.masks import occupied_box
+from mreps.imaging.measures import comparison
 from mreps.imaging.volume import Volume
 
 PLANES = {  # the directions, in LPS, of a picture's rows downwards and of its columns to the right
@@ -29,12 +27,8 @@ class Views:
 
 def worst_views(mask: Volume, truth: Volume, image: Volume | None = None) -> Views:
     """Cut through the place where the mask is furthest from the truth."""
-    found, true = (_boundary_points(one) for one in (mask, truth))
-    points = np.concatenate([true, found])
-    worst = points.mean(axis=0)
-    if len(found) and len(true):
-        worst = points[np.concatenate([KDTree(found).query(true)[0], KDTree(true).query(found)[0]]).argmax()]
-    return views_through(worst, points, image, {"truth": truth, "result": mask})
+    found = comparison(mask, truth)
+    return views_through(found.worst, found.extent, image, {"truth": truth, "result": mask})
 
 
 def views_through(
@@ -59,14 +53,6 @@ def views_through(
     level = np.median(values[inside] if inside.any() else values)
     half = 1.5 * np.percentile(np.abs(values - level), 70) + 1e-9
     return Views(_bytes((0.5 + (values - level) / (2 * half)) * image.grid.contains(points)), outlines, width)
-
-
-def _boundary_points(mask: Volume) -> Array:
-    """Return the centres of the outermost voxels."""
-    box = occupied_box(mask.array)
-    return mask.grid.cropped(box).world(
-        np.argwhere(mask.array[box] & ~ndimage.binary_erosion(mask.array[box]))
-    )
 
 
 def _bytes(shares: Array) -> Array:

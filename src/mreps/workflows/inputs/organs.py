@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mreps.base.errors import InputError
+from mreps.base.organ import Organ
 from mreps.io.datasets import dataset_of
 from mreps.io.organs import match_name, remembered, stated, terms_of
-from mreps.segmentation.cohort import Organ
 from mreps.workflows.inputs.listing import anchored, is_manifest, is_path
 
 OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | Iterable[int | str] | None]
