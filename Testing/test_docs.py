@@ -1,7 +1,10 @@
 """The manual's examples run, its links lead somewhere, and it names every option."""
 
+import doctest
+import inspect
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,11 +25,12 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def demo_folder(brief_training, phantom_prior, tmp_path, monkeypatch):
+def demo_folder(brief_training, phantom_prior, phantom_prior_file, tmp_path, monkeypatch):
     """Work in the folder of a demo with fewer, coarser days and a ready prior."""
     monkeypatch.setattr("mreps.workflows.demo.TRAINING_DAYS", range(1, 4))
     monkeypatch.setattr("mreps.workflows.demo.SPACING", COARSE)
     monkeypatch.setattr("mreps.workflows.demo.train", lambda *_, **__: phantom_prior)
+    shutil.copy(phantom_prior_file, tmp_path / "pelvis.mprior")
     monkeypatch.chdir(tmp_path)
     shown = mreps.demo(".")
     assert shown.picture.read_bytes().startswith(b"\x89PNG")
@@ -53,6 +57,16 @@ def test_the_demo_runs_again_but_replaces_no_other_file(demo_folder, tmp_path):
 def test_the_python_examples_run(demo_folder, capsys):
     exec("\n".join(blocks("docs/python.md", "python")), {})
     assert "Stopped" in capsys.readouterr().out
+
+
+def test_every_verbs_example_runs(demo_folder):
+    runner = doctest.DocTestRunner()
+    for owner in mreps, *filter(inspect.isfunction, (getattr(mreps, name) for name in mreps.__all__)):
+        example = doctest.DocTestParser().get_doctest(
+            owner.__doc__, {"mreps": mreps}, owner.__name__, None, 0
+        )
+        failed, tried = runner.run(example)
+        assert tried and not failed, owner.__name__
 
 
 def test_every_command_and_option_is_in_the_reference():

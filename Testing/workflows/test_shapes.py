@@ -74,6 +74,13 @@ def test_the_users_files_are_kept_and_a_second_run_keeps_nothing_more(folder, tm
     assert caplog.text.count("has been kept as kept-1-") == len(names) and not list(tmp_path.glob(".*"))
 
 
+def test_a_warp_takes_none_for_all_organs_one_file_to_carry_and_points_in_memory(folder, tmp_path):
+    a, b = (folder / "labels" / f"{case}.nrrd" for case in "ab")
+    days = folder / "fits" / "a", folder / "fits" / "b"
+    mreps.warp(*days, organs=None, like=a, labels=b, points=clinic.CENTRE, out=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"warp.nrrd", "b.warped-labels.nrrd", "points.csv"}
+
+
 def test_a_folder_without_m_reps_is_refused(folder):
     with pytest.raises(mreps.InputError, match="holds no m-rep"):
         mreps.warp(folder / "labels", folder / "fits" / "a")

@@ -1,55 +1,110 @@
 """Segment organs with m-reps (medial shape models).
 
-The verbs are those of the command line. Each is imported when first used, which keeps start-up short.
+The verbs are those of the command line. They return values, and write files only if given `out`.
+
+    >>> import mreps
+    >>> day = mreps.segment("new/images/day07.nii.gz", "pelvis.mprior", organs="bladder").only
+    >>> day.mask("bladder").GetDimension()
+    3
+
+Every example runs in the folder that `mreps.demo` writes.
+
+An image or a label map is a path as on the command line, a SimpleITK image or a nibabel image. Several
+cases are a folder, a list (which pairs in order) or {case: input} (which pairs by name). A list within that
+list gives a case's channels, and {organ: mask} may stand for a label map. Organs are "prostate=2", a list
+of such texts, or {"prostate": 2}. Points are LPS millimetres.
+
+Bad input raises `InputError`. Notes, and the cases that fail while others go on, go to the logger "mreps".
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
+__all__ = [
+    "demo", "fit", "train", "forget", "load_prior", "save_prior", "segment", "edit",
+    "evaluate", "compare", "study", "warp", "info",
+    "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Patch",
+    "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
+    "Surface", "Volume", "Grid", "Scan", "Contour", "Landmarks",
+    "InputError", "Occupied", "Cancelled",
+]  # fmt: skip
+
 if TYPE_CHECKING:
-    from mreps.base.errors import Cancelled as Cancelled
-    from mreps.base.errors import InputError as InputError
-    from mreps.base.errors import Occupied as Occupied
-    from mreps.fitting.mask import Fit as Fit
-    from mreps.reports.verbs.compare import compare as compare
-    from mreps.reports.verbs.demo import demo as demo
-    from mreps.reports.verbs.evaluate import evaluate as evaluate
-    from mreps.segmentation.doubt.patches import Patch as Patch
-    from mreps.segmentation.prior import Prior as Prior
-    from mreps.segmentation.result import OrganResult as OrganResult
-    from mreps.segmentation.result import Result as Result
-    from mreps.workflows.edit import edit as edit
-    from mreps.workflows.fit import fit as fit
-    from mreps.workflows.info import info as info
-    from mreps.workflows.inputs.loading import load_prior as load_prior
-    from mreps.workflows.segment import segment as segment
-    from mreps.workflows.segmentation import Segmentation as Segmentation
-    from mreps.workflows.study import study as study
-    from mreps.workflows.train import forget as forget
-    from mreps.workflows.train import train as train
-    from mreps.workflows.warp import warp as warp
+    from mreps.base.errors import Cancelled, InputError, Occupied
+    from mreps.fitting.mask import Fit
+    from mreps.imaging.marks import Contour, Landmarks
+    from mreps.imaging.measures import Measures
+    from mreps.imaging.surface import Surface
+    from mreps.imaging.volume import Grid, Scan, Volume
+    from mreps.medial.mrep import MRep
+    from mreps.medial.warp import Warp
+    from mreps.reports.verbs.compare import compare
+    from mreps.reports.verbs.demo import demo
+    from mreps.reports.verbs.evaluate import evaluate
+    from mreps.segmentation.doubt.patches import Patch
+    from mreps.segmentation.prior import Prior
+    from mreps.segmentation.result import OrganResult, Result
+    from mreps.workflows.batch import Batch
+    from mreps.workflows.demo import Demo
+    from mreps.workflows.edit import edit
+    from mreps.workflows.fit import fit
+    from mreps.workflows.info import info
+    from mreps.workflows.inputs.loading import load_prior
+    from mreps.workflows.priors import save_prior
+    from mreps.workflows.scores import Scores
+    from mreps.workflows.segment import segment
+    from mreps.workflows.segmentation import Segmentation
+    from mreps.workflows.study import Shapes, study
+    from mreps.workflows.train import forget, train
+    from mreps.workflows.warp import warp
+else:
+
+    def __getattr__(name):
+        """Import a name when it is first used, which keeps start-up short."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'mreps' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"mreps.{_HOMES[name]}"), name)
+        if _HOMES[name] != "base.errors":
+            import_module("mreps.base.reprs").shorten_reprs()
+        return globals()[name]
+
 
 _HOMES = {
-    **{verb: f"workflows.{verb}" for verb in ("fit", "train", "segment", "edit", "study", "warp", "info")},
-    **{verb: f"reports.verbs.{verb}" for verb in ("demo", "evaluate", "compare")},
-    **dict.fromkeys(("InputError", "Occupied", "Cancelled"), "base.errors"),
-    "forget": "workflows.train",
-    "Fit": "fitting.mask",
-    "Patch": "segmentation.doubt.patches",
-    "Prior": "segmentation.prior",
-    **dict.fromkeys(("OrganResult", "Result"), "segmentation.result"),
-    "Segmentation": "workflows.segmentation",
-    "load_prior": "workflows.inputs.loading",
+    name: module
+    for module, names in {
+        "base.errors": "Cancelled InputError Occupied",
+        "fitting.mask": "Fit",
+        "imaging.marks": "Contour Landmarks",
+        "imaging.measures": "Measures",
+        "imaging.surface": "Surface",
+        "imaging.volume": "Grid Scan Volume",
+        "medial.mrep": "MRep",
+        "medial.warp": "Warp",
+        "reports.verbs.compare": "compare",
+        "reports.verbs.demo": "demo",
+        "reports.verbs.evaluate": "evaluate",
+        "segmentation.doubt.patches": "Patch",
+        "segmentation.prior": "Prior",
+        "segmentation.result": "OrganResult Result",
+        "workflows.batch": "Batch",
+        "workflows.demo": "Demo",
+        "workflows.edit": "edit",
+        "workflows.fit": "fit",
+        "workflows.info": "info",
+        "workflows.inputs.loading": "load_prior",
+        "workflows.priors": "save_prior",
+        "workflows.scores": "Scores",
+        "workflows.segment": "segment",
+        "workflows.segmentation": "Segmentation",
+        "workflows.study": "Shapes study",
+        "workflows.train": "forget train",
+        "workflows.warp": "warp",
+    }.items()
+    for name in names.split()
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'mreps' has no attribute {name!r}")
-    return getattr(import_module(f"mreps.{_HOMES[name]}"), name)
-
-
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return sorted(__all__)

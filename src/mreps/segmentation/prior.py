@@ -3,7 +3,9 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 
+import mreps
 from mreps.appearance.learned.match import LearnedMatch
 from mreps.appearance.likeness import Likeness
 from mreps.appearance.quantiles.match import QuantileMatch
@@ -67,6 +69,10 @@ class Prior:
     @property
     def frame(self) -> Frame:
         return self.cohort.frame
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write it to a `.mprior` file; see `mreps.save_prior`."""
+        mreps.save_prior(self, path, overwrite=overwrite)
 
     @cached_property
     def digest(self) -> str:

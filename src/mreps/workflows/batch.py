@@ -11,6 +11,7 @@ from uuid import uuid4
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, silent, tracked
+from mreps.base.words import counted, listed
 from mreps.io.files import Note, Source, writing
 from mreps.io.stored.drafts import adding_to, claimed_folder
 from mreps.workflows.inputs.cases import CaseInputs
@@ -29,6 +30,10 @@ class Batch(dict[str, T]):
         self._all_or_none = all_or_none
         self.failures: dict[str, str] = {}
         self.notes: dict[str, list[str]] = {}
+
+    def __repr__(self) -> str:
+        failed = f"; failed: {listed(self.failures, 3)}" if self.failures else ""
+        return f"<Batch of {counted(len(self), 'case')}: {listed(self, 5)}{failed}>"
 
     @property
     def only(self) -> T:

@@ -1,5 +1,7 @@
 """The verb `compare`: one set of labels against another."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,15 +25,16 @@ from mreps.io.worlds import ANY_WORLD, world_of
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases, partners
 from mreps.workflows.inputs.checks import require_organs
-from mreps.workflows.inputs.listing import Inputs, list_marks
+from mreps.workflows.inputs.listing import list_marks
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
+from mreps.workflows.parameters import Labels
 from mreps.workflows.scores import FINAL, OrganScore, Scores, tabulated
 from mreps.workflows.views import views_through
 
 
 def compare(
-    labels: Inputs,
-    truth: Inputs,
+    labels: Labels,
+    truth: Labels,
     organs: OrganNames = (),
     *,
     truth_organs: OrganNames = (),
@@ -41,10 +44,40 @@ def compare(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Scores:
-    """Score `labels` against `truth`, in world space. With `out`, writes `comparison.csv` and `.html`.
+    """Score one set of labels against another, in world space.
 
-    `truth_organs` gives the values or names that organs have in the truth, where those differ.
     An organ that only the truth has scores a Dice of 0; one that the truth lacks is skipped.
+
+    Parameters
+    ----------
+    labels
+        The labels to score: of one case or of several.
+    truth
+        The labels to score them against, on any grid.
+    organs
+        The organs, with their label values or their segments' names: "prostate=2", or {"prostate": 2}.
+    truth_organs
+        The values or names that organs have in the truth, where those differ.
+    out
+        A folder for `comparison.csv` and `comparison.html`.
+    tolerance_mm
+        For surface Dice.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Scores
+        The measures of each case and organ.
+
+    Examples
+    --------
+    >>> mreps.compare("results", "new/labels", {"bladder": 1}).median("bladder", "mean_mm") < 2
+    True
     """
     wanted = required_organs(organs, labels, truth)
     renamed = required_organs(truth_organs, truth) if truth_organs else ()

@@ -49,7 +49,32 @@ def demo(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Demo:
-    """Write the days to `out`/train and `out`/new, train `pelvis.mprior`, segment, and draw `demo.png`."""
+    """Generate days of a pelvis, train on six of them, segment the seventh, and draw it.
+
+    Parameters
+    ----------
+    out
+        The folder for `train/`, `new/`, `pelvis.mprior`, `results/` and `demo.png`.
+    overwrite
+        Whether files of those names that hold something else may be replaced.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Demo
+        The prior, the unseen day, its segmentation and its true scores.
+
+    Examples
+    --------
+    >>> shown = mreps.demo(".")
+    >>> shown.scores["bladder"].dice > 0.9, shown.picture.name
+    (True, 'demo.png')
+    """
     folder = output_folder(out)
     day, count = pelvis_day(NEW_DAY, spacing=SPACING), len(TRAINING_DAYS)
     with running(jobs, scheduler, progress, cases=count, preload=[__name__]) as (executor, progress):

@@ -1,5 +1,7 @@
 """The verb `edit`: mend one organ of a result."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -32,6 +34,7 @@ from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored, is_path
 from mreps.workflows.inputs.loading import prior_without_cases, with_series
 from mreps.workflows.inputs.organs import known_name
+from mreps.workflows.parameters import Curves, Image, Label, Points
 from mreps.workflows.segmentation import (
     Segmentation,
     case_folder,
@@ -50,13 +53,13 @@ _NO_POINTS = np.empty((0, 3))
 @one_blas_thread()
 def edit(
     result: Segmentation | Source,
-    image: Any,
+    image: Image,
     organ: str,
     *,
     prior: Prior | Source | None = None,
-    points: Any = None,
-    contours: Any = None,
-    painted: Any = None,
+    points: Points | None = None,
+    contours: Curves | None = None,
+    painted: Label | None = None,
     fine: Sequence[int] = (),
     tolerance_mm: float | None = None,
     out: Source | None = None,
@@ -64,11 +67,50 @@ def edit(
     series: str | None = None,
     overwrite: bool = False,
 ) -> Segmentation:
-    """Return the result with `organ` passing through the points or contours, or fitted to the paint.
+    """Mend one organ of a result. Earlier contours and edits still hold, and neighbours give way.
 
-    `points` is a markups file or LPS coordinates. `fine` clears flagged patches by number, worst first
-    from 1. Whatever was painted on the folder's label files is fitted first. With `out`,
-    writes the case's folder there, in the earlier formats and `formats`.
+    Whatever has been painted on the label files in the result's folder is fitted first.
+
+    Parameters
+    ----------
+    result
+        A segmentation, which stays as it is, or one case's folder.
+    image
+        The scan that was segmented.
+    organ
+        The name of the organ to mend.
+    prior
+        The prior that made the result. Without it, the image is not consulted.
+    points
+        Points on the true boundary: LPS mm of shape (3,) or (n, 3), or a markups file.
+    contours
+        Redrawn contours, or parts of them.
+    painted
+        The organ's whole mask, after painting on it.
+    fine
+        Flagged patches to clear, by their place in the organ's `patches`, from 1.
+    tolerance_mm
+        Another tolerance to judge doubt by.
+    out
+        A folder in which to write the case's folder, in its earlier formats and `formats`.
+    formats
+        Further label files to write: "nifti", or for a DICOM image "rtstruct" and "dicom-seg".
+    series
+        Which image, where a case has several: a DICOM series' number, description or UID.
+    overwrite
+        Whether a result in `out` with other edits, or of another scan, may be replaced.
+
+    Returns
+    -------
+    Segmentation
+        The mended result.
+
+    Examples
+    --------
+    >>> image, click = "new/images/day07.nii.gz", "new/click.mrk.json"
+    >>> mended = mreps.edit("results/day07", image, "prostate", prior="pelvis.mprior", points=click)
+    >>> len(mended.organs["prostate"].edits)
+    1
     """
     given = result if isinstance(result, Segmentation) else _folder_of(result)
     case_name = (
@@ -95,7 +137,7 @@ def edit(
             paint |= read_masks(
                 anchored(painted), wanted, like=scan.grid, drawn_on=case.image, note=notes.append
             )
-        clicks, drawn = _points(points), _contours(contours, wanted, case.image, notes.append)
+        clicks, drawn = points_in(points), _contours(contours, wanted, case.image, notes.append)
         if not (paint or len(clicks) or drawn or fine or tolerance_mm is not None):
             raise InputError("There is no edit. Give --points, --contours, --painted, --fine or --tolerance.")
         if (len(clicks) or drawn) and earlier.result.prior_digest and trained is None:
@@ -182,7 +224,7 @@ def _patches(result: Result, organ: str, numbers: Sequence[int]) -> list[Patch]:
     return [patches[number - 1] for number in numbers]
 
 
-def _points(points: Any) -> Array:
+def points_in(points: Any) -> Array:
     if is_path(points):
         return read_points(anchored(points))
     with reading("The points argument", "list of x, y and z"):

@@ -1,11 +1,21 @@
 """The verb `evaluate`: leave-one-out, or a saved prior on new cases."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from mreps.base.choices import USUAL_TOLERANCE_MM, FigureChoice, MatchChoice, StartChoice, require_choice
+from mreps.base.choices import (
+    USUAL_TOLERANCE_MM,
+    Align,
+    FigureChoice,
+    MatchChoice,
+    ModalityChoice,
+    StartChoice,
+    require_choice,
+)
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.parallel import Jobs, running
@@ -26,9 +36,9 @@ from mreps.training.evaluation import leave_one_out
 from mreps.workflows.batch import Batch, claimed_output
 from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import CaseInputs, find_labelled_cases
-from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_case, load_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
+from mreps.workflows.parameters import Images, Labels, NamedPoints
 from mreps.workflows.resuming import journalled
 from mreps.workflows.scores import FINAL, Doubts, OrganScore, Scores, tabulated
 from mreps.workflows.views import worst_views
@@ -37,8 +47,8 @@ STARTS = {"auto": "", "contours": ", from three contours", "fit": ", from the fi
 
 
 def evaluate(
-    images: Inputs,
-    labels: Inputs = None,
+    images: Images,
+    labels: Labels | None = None,
     organs: OrganNames = (),
     *,
     prior: Prior | Source | None = None,
@@ -46,19 +56,66 @@ def evaluate(
     start: StartChoice = "auto",
     match: MatchChoice = "auto",
     tolerance_mm: float = USUAL_TOLERANCE_MM,
-    align: str = "auto",
-    modality: str = "auto",
+    align: Align = "auto",
+    modality: ModalityChoice = "auto",
     figure: FigureChoice = "auto",
-    landmarks: Inputs = None,
+    landmarks: NamedPoints | None = None,
     series: str | None = None,
     other_patient: bool = False,
     jobs: Jobs = None,
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Scores:
-    """Score the fit, the start and each stage: of `prior`, or else with each case left out in turn.
+    """Score the fit, the start and each stage: of a prior on new cases, or with each case left out in turn.
 
-    With `out`, writes `evaluation.csv` and `.html` there.
+    Parameters
+    ----------
+    images
+        The scans: one, a folder of them, a manifest, a list or {case: image}.
+    labels
+        Their labels, unless `images` is a manifest or a folder that has them.
+    organs
+        The organs, with their label values or their segments' names: "prostate=2", or {"prostate": 2}.
+        With a prior, they are by default its own.
+    prior
+        The prior to test. Without one, a prior is trained for each case from the others.
+    out
+        A folder for `evaluation.csv` and `evaluation.html`.
+    start
+        Begin as `segment` does, from three true "contours", or from the "fit" to the true label.
+    match
+        The image match; "quantiles" is the papers' alone.
+    tolerance_mm
+        For surface Dice, and for what counts as a wrong point.
+    align
+        As for `train`.
+    modality
+        As for `train`.
+    figure
+        The kind of m-rep; "auto" picks it from the shapes.
+    landmarks
+        As for `train`.
+    series
+        Which image, where a case has several: a DICOM series' number, description or UID.
+    other_patient
+        Whether one patient's prior may be used on another patient's scan.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Scores
+        The measures of each case, organ and stage.
+
+    Examples
+    --------
+    >>> scores = mreps.evaluate("new/images", "new/labels", "bladder", prior="pelvis.mprior")
+    >>> scores.median("bladder", "dice") > 0.9
+    True
     """
     trained = None if prior is None else load_prior(prior)
     wanted = (

@@ -1,5 +1,7 @@
 """The verb `fit`: m-reps for a population of labels."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,10 +28,10 @@ from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, claimed_output, outputs
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import require_organs
-from mreps.workflows.inputs.listing import Inputs
 from mreps.workflows.inputs.loading import load_landmarks
 from mreps.workflows.inputs.models import warn_of_groups
 from mreps.workflows.inputs.organs import OrganNames, required_organs
+from mreps.workflows.parameters import Labels, NamedPoints
 from mreps.workflows.resuming import digest, fingerprint, journalled
 from mreps.workflows.segmentation import case_folder
 
@@ -37,12 +39,12 @@ _COLUMNS = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier_score", "outl
 
 
 def fit(
-    labels: Inputs,
+    labels: Labels,
     organs: OrganNames = (),
     *,
     out: Source | None = None,
     figure: FigureChoice = "auto",
-    landmarks: Inputs = None,
+    landmarks: NamedPoints | None = None,
     overwrite: bool = False,
     jobs: Jobs = None,
     scheduler: str | None = None,
@@ -50,7 +52,37 @@ def fit(
 ) -> Batch[dict[str, Fit]]:
     """Fit each organ in every case, with atoms that correspond across the cases.
 
-    Returns {case: {organ: fit}}. With `out`, writes a folder a case there, and `fits.csv`.
+    Parameters
+    ----------
+    labels
+        Label maps, segments, structure sets or closed surfaces: of one case or of several.
+    organs
+        The organs, with their label values or their segments' names: "prostate=2", or {"prostate": 2}.
+    out
+        A folder in which to write a folder for each case, and `fits.csv`.
+    figure
+        The kind of m-rep; "auto" picks it from the shapes.
+    landmarks
+        Named points of each case. Each name is tied to one spoke's end in all the cases.
+    overwrite
+        Whether fits of other labels or organs in `out` may be replaced.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Batch
+        {case: {organ: Fit}}.
+
+    Examples
+    --------
+    >>> fits = mreps.fit("train/labels/day01.nii.gz", {"prostate": 2})
+    >>> fits["day01"]["prostate"].dice > 0.9
+    True
     """
     wanted = required_organs(organs, labels)
     require_choice("figure", figure, FigureChoice)

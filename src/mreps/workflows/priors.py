@@ -23,7 +23,21 @@ from mreps.workflows.resuming import digest
 
 
 def save_prior(prior: Prior, path: Source, *, overwrite: bool = False) -> None:
-    """Write a prior to a `.mprior` file. Without `overwrite`, it replaces no prior that holds other cases."""
+    """Write a prior to a file, as `prior.save(path)` does. An earlier file survives if this fails.
+
+    Parameters
+    ----------
+    prior
+        From `train`, `forget` or `load_prior`.
+    path
+        A file that ends in `.mprior`. It will hold image data of the training scans.
+    overwrite
+        Whether a prior there that holds other scans, labels or organs may be replaced.
+
+    Examples
+    --------
+    >>> mreps.load_prior("pelvis.mprior").save("copy.mprior")
+    """
     with claimed_prior(path) as target:
         assert target is not None
         if not overwrite:

@@ -1,5 +1,7 @@
 """The verb `segment`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -28,9 +30,10 @@ from mreps.segmentation.segment import run_stage, segment_scan
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import check_headers, require_organs
-from mreps.workflows.inputs.listing import Inputs, is_manifest
+from mreps.workflows.inputs.listing import is_manifest
 from mreps.workflows.inputs.loading import load_landmarks, prior_without_cases, with_series
 from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
+from mreps.workflows.parameters import Images, Labels, NamedPoints
 from mreps.workflows.resuming import fingerprint
 from mreps.workflows.segmentation import (
     Segmentation,
@@ -47,12 +50,12 @@ _NO_START = "There is nothing to start from. Give --prior, or --contours with --
 
 
 def segment(
-    images: Inputs,
+    images: Images,
     prior: Prior | Source | None = None,
     *,
     out: Source | None = None,
-    contours: Inputs = None,
-    landmarks: Inputs = None,
+    contours: Labels | None = None,
+    landmarks: NamedPoints | None = None,
     organs: OrganNames = (),
     match: MatchChoice = "auto",
     formats: str | Sequence[str] = (),
@@ -66,9 +69,58 @@ def segment(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Batch[Segmentation]:
-    """Segment each image with a prior, a few contours, or both. Returns {case: segmentation}.
+    """Segment each scan with a prior, a few contours, or both.
 
-    With `out`, writes a folder a case there, and skips those that the same inputs have finished.
+    Parameters
+    ----------
+    images
+        The scans: one, a folder of them, a manifest, a list or {case: image}.
+    prior
+        A prior, or its file. Without one, the organs are learned from their contours.
+    out
+        A folder in which to write a folder for each case. Cases that these inputs have finished are skipped.
+    contours
+        Labels on a few slices, closed curves or a structure set, for some organs or all.
+    landmarks
+        Named points of each case, for a prior that was trained with them.
+    organs
+        With a prior, only these of its organs. Without one, the organs that are drawn.
+    match
+        The image match; "quantiles" is the papers' alone.
+    formats
+        Further label files to write: "nifti", or for a DICOM image "rtstruct" and "dicom-seg".
+    tolerance_mm
+        Doubt is the probability that the boundary is further off than this.
+    series
+        Which image, where a case has several: a DICOM series' number, description or UID.
+    until
+        The last stage to run.
+    ends
+        For a tube, the LPS heights in mm of two axial planes at which it is cut flat.
+    other_patient
+        Whether one patient's prior may be used on another patient's scan.
+    overwrite
+        Whether to redo finished cases, and to replace edits and other scans' results in `out`.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Batch
+        {case: Segmentation}; `.only` for one scan. A case that is refused is in `.failures`.
+
+    Examples
+    --------
+    >>> import nibabel
+    >>> image = nibabel.load("new/images/day07.nii.gz")
+    >>> day = mreps.segment(image, "pelvis.mprior", organs="prostate").only
+    >>> mask = nibabel.Nifti1Image(day.masks["prostate"].array.astype("uint8"), day.affine)
+    >>> mask.shape == image.shape
+    True
     """
     if prior is None and contours is None and not is_manifest(images):
         raise InputError(_NO_START)
@@ -114,7 +166,7 @@ class Plan:
         until: Stage,
         other_patient: bool,
         ends: Mapping[str, Sequence[float]],
-    ) -> "Plan":
+    ) -> Plan:
         """Check the arguments of `segment` that have these names."""
         wanted = required_organs(organs) if prior is None else among(prior.cohort.organs, organs)
         return cls(prior, wanted, Options(match, tolerance_mm, until, other_patient, _planes(ends, wanted)))

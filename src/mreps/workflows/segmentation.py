@@ -14,15 +14,17 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError, Occupied
 from mreps.base.words import listed
+from mreps.fitting.mask import Fit
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.io.dicom.series import Series
-from mreps.io.files import reading
+from mreps.io.files import RAS_TO_LPS, Source, reading
 from mreps.io.images.files import to_sitk
 from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values
 from mreps.io.names import safe_name
 from mreps.io.stored.result_folders import LABEL_MAP_FILE, any_report, is_changed, label_maps, read_report
 from mreps.io.stored.results import RESULT_FILE, read_result, result_to_bytes, write_result
+from mreps.medial.mrep import MRep
 from mreps.segmentation.cohort import Organ, scan_digest
 from mreps.segmentation.result import OrganResult, Result
 from mreps.workflows.inputs.cases import CaseInputs
@@ -58,16 +60,30 @@ class Segmentation:
 
     @cached_property
     def masks(self) -> dict[str, Volume]:
+        """Each organ on the image's grid; its `array` is boolean, and indexed [i, j, k] as nibabel's are."""
         return self.result.masks(self.grid)
+
+    @property
+    def affine(self) -> Array:
+        """The 4 x 4 matrix from the masks' indices to RAS mm, as nibabel takes it."""
+        return RAS_TO_LPS @ self.grid.matrix
 
     def mask(self, organ: str) -> "sitk.Image":
         """Return the organ as a SimpleITK image of 0 and 1, on the image's grid."""
         return to_sitk(self.masks[known_name(organ, self.organs, "result")])
 
+    def __repr__(self) -> str:
+        organs = (f"{name} {one.surface.volume_mm3 / 1000:.1f} mL" for name, one in self.organs.items())
+        return f"<Segmentation of {self.name}: {listed(organs, 5)}>"
+
     def notes(self) -> Iterator[str]:
         yield from self.result.notes
         for name, organ in self.organs.items():
             yield from (f"{name}: {note}" for note in organ.notes)
+
+
+Models = Segmentation | Source | MRep | Mapping[str, Fit | MRep]
+"""One case's m-reps: its segmentation, its folder, a `.mrep.json` file, or what `fit` gave for it."""
 
 
 def chosen_formats(formats: str | Sequence[str]) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """The verb `study`: the shapes of a population in numbers, and random shapes like them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +24,7 @@ from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.inputs.models import chosen_names, models_of, mrep_files, warn_of_groups
 from mreps.workflows.inputs.organs import OrganNames
-from mreps.workflows.segmentation import Segmentation, as_stored
+from mreps.workflows.segmentation import Models, Segmentation, as_stored
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Shapes:
 
 
 def study(
-    source: Any,
+    source: Prior | Source | Mapping[str, Models],
     organs: OrganNames = (),
     *,
     out: Source | None = None,
@@ -43,9 +45,33 @@ def study(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Shapes:
-    """Study the cases of a prior, or those that `fit` or `segment` returned or wrote to a folder.
+    """Measure the shapes of a population, with position and orientation taken out and size kept.
 
-    With `out`, writes `cases.csv`, `modes.csv` and `samples` random shapes of each organ there.
+    Parameters
+    ----------
+    source
+        A prior, or what `fit` or `segment` returned or wrote to a folder.
+    organs
+        Only these organs.
+    out
+        A folder for `cases.csv`, `modes.csv` and `samples/`.
+    samples
+        How many random legal shapes of each organ to draw.
+    seed
+        Of those shapes.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Shapes
+        Each case's volume, thickness and mode scores; each mode's worth; and the samples.
+
+    Examples
+    --------
+    >>> shapes = mreps.study("pelvis.mprior", "bladder", samples=2)
+    >>> shapes.cases[0]["volume_ml"] > 50, len(shapes.samples["bladder"])
+    (True, 2)
     """
     if min(samples, seed) < 0:
         raise InputError("The number of samples and the seed cannot be negative.")

@@ -1,10 +1,12 @@
 """The verbs `train` and `forget`: a prior from labelled scans, and scans into and out of one."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from pathlib import Path
+from os import PathLike
 from typing import Any
 
-from mreps.base.choices import FigureChoice
+from mreps.base.choices import Align, FigureChoice, ModalityChoice
 from mreps.base.errors import InputError
 from mreps.base.executor import Executor
 from mreps.base.parallel import Jobs, running
@@ -18,26 +20,27 @@ from mreps.training.update import add_cases, remove_case
 from mreps.workflows.batch import Batch
 from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import find_labelled_cases
-from mreps.workflows.inputs.listing import Inputs, anchored
+from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
+from mreps.workflows.parameters import Image, Images, Labels, NamedPoints
 from mreps.workflows.priors import claimed_prior, is_read_from, require_replaceable
 from mreps.workflows.resuming import journalled
 
 
 def train(
-    images: Inputs,
-    labels: Inputs = None,
+    images: Images,
+    labels: Labels | None = None,
     organs: OrganNames = (),
     *,
     out: Source | None = None,
-    align: str = "auto",
-    modality: str = "auto",
+    align: Align = "auto",
+    modality: ModalityChoice = "auto",
     figure: FigureChoice = "auto",
-    landmarks: Inputs = None,
+    landmarks: NamedPoints | None = None,
     series: str | None = None,
     add_to: Prior | Source | None = None,
-    pool: Sequence[Prior | Source] = (),
+    pool: Prior | Source | Sequence[Prior | Source] = (),
     reviewed: bool = False,
     other_patient: bool = False,
     overwrite: bool = False,
@@ -45,10 +48,59 @@ def train(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Prior:
-    """Return the prior, and write it to `out`, a `.mprior` file.
+    """Learn a prior from labelled scans, or add scans to one.
 
-    A case that cannot be used is logged as an error and left out. With `add_to` it raises instead,
-    and nothing changes.
+    A case that cannot be used is logged as an error and left out. With `add_to` it raises instead, and
+    nothing changes.
+
+    Parameters
+    ----------
+    images
+        The scans: one, a folder of them, a manifest, a list or {case: image}.
+    labels
+        Their labels, unless `images` is a manifest or a folder that has them.
+    organs
+        The organs, with their label values or their segments' names: "prostate=2", or {"prostate": 2}.
+        With `add_to`, they are by default the prior's.
+    out
+        A `.mprior` file to write. It holds image data of the scans.
+    align
+        What places the prior on a scan: "bones", "image", "landmarks" or "centre".
+    modality
+        The kind of image, where "auto" mistakes it.
+    figure
+        The kind of m-rep; "auto" picks it from the shapes.
+    landmarks
+        Named points of each case, which tie spokes' ends and can align the scans.
+    series
+        Which image, where a case has several: a DICOM series' number, description or UID.
+    add_to
+        A prior to add the scans to. Its file changes only if it is `out` too.
+    pool
+        Other patients' priors, whose day-to-day variation this one borrows.
+    reviewed
+        Whether labels that are results of mreps have been checked, so that they may be learned.
+    other_patient
+        Whether another patient's scan may be added, which makes it a population's prior.
+    overwrite
+        Whether a prior at `out` that holds other scans, labels or organs may be replaced.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Prior
+        What was learned, with the region round each organ in each scan.
+
+    Examples
+    --------
+    >>> prior = mreps.train("train/images/day01.nii.gz", "train/labels/day01.nii.gz", {"prostate": 2})
+    >>> list(prior.organs)
+    ['prostate']
     """
     if add_to is not None and {align, modality, figure} != {"auto"}:
         raise InputError("A prior keeps its alignment, modality and figure. Leave those out, or train anew.")
@@ -62,7 +114,9 @@ def train(
         cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
         batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
         with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
-            others = [load_prior(one) for one in ([pool] if isinstance(pool, str | Path | Prior) else pool)]
+            others = [
+                load_prior(one) for one in ([pool] if isinstance(pool, str | PathLike | Prior) else pool)
+            ]
             sources = checked_sources(batch, cases, wanted, required=bool(organs), reviewed=reviewed)
             if add_to is None or earlier is None:
                 choices = {"align": align, "modality": modality, "figure": figure}
@@ -108,7 +162,7 @@ def built(
 
 def forget(
     prior: Prior | Source,
-    image: Any = None,
+    image: Image | None = None,
     *,
     number: int | None = None,
     out: Source | None = None,
@@ -118,7 +172,42 @@ def forget(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Prior:
-    """Return the prior without this scan, or without its `number`th, from 1; and write it to `out`."""
+    """Train a prior again without one of its scans.
+
+    Parameters
+    ----------
+    prior
+        A prior, or its file. That changes only if it is `out` too.
+    image
+        The scan to take out.
+    number
+        In place of `image`, its place in the order of training, from 1.
+    out
+        A `.mprior` file to write.
+    series
+        Which image, where a case has several: a DICOM series' number, description or UID.
+    overwrite
+        Whether a prior at `out` that holds other scans, labels or organs may be replaced.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the cases then run.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Prior
+        The prior of the other scans.
+
+    Examples
+    --------
+    >>> images, labels = (f"train/{kind}/day0[12].nii.gz" for kind in ("images", "labels"))
+    >>> prior = mreps.train(images, labels, {"prostate": 2})
+    >>> smaller = mreps.forget(prior, "train/images/day02.nii.gz", out="day01.mprior")
+    >>> "from 1 " in mreps.info("day01.mprior")
+    True
+    """
     if (image is None) == (number is None):
         raise InputError("Say which scan to take out: give its image or its --number, and not both.")
     with claimed_prior(out, progress) as target:

@@ -1,5 +1,7 @@
 """The verb `warp`: the displacement field between two days' m-reps, and what it carries."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -11,34 +13,62 @@ from mreps.base.errors import InputError
 from mreps.imaging.volume import Grid
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan, write_displacement, write_volume
-from mreps.io.markups import read_points
 from mreps.io.names import case_name
 from mreps.io.tables import write_csv
 from mreps.medial.warp import Warp
 from mreps.workflows.batch import output_folder, outputs
-from mreps.workflows.inputs.listing import anchored
+from mreps.workflows.edit import points_in
+from mreps.workflows.inputs.listing import anchored, is_path
 from mreps.workflows.inputs.models import chosen_names, models_of
 from mreps.workflows.inputs.organs import OrganNames
-from mreps.workflows.segmentation import Segmentation, as_stored
+from mreps.workflows.parameters import Image, Points
+from mreps.workflows.segmentation import Models, Segmentation, as_stored
 
 FIELD_FILE = "warp.nrrd"
 
 
 def warp(
-    fixed: Any,
-    moving: Any,
+    fixed: Models,
+    moving: Models,
     organs: OrganNames = (),
     *,
     out: Source | None = None,
-    like: Any = None,
-    images: Sequence[Source] = (),
-    labels: Sequence[Source] = (),
-    points: Source | None = None,
+    like: Image | None = None,
+    images: Source | Sequence[Source] = (),
+    labels: Source | Sequence[Source] = (),
+    points: Points | None = None,
 ) -> Warp:
-    """Return the map from the fixed day's points to the moving day's, by the organs that both have.
+    """Find the map from one day's points to another's, by their organs' m-reps.
 
-    Each day is a segmentation, a case's folder or an m-rep. With `out`, writes the field there, the moving
-    day's `images` and `labels` on the fixed day's grid (or that of `like`), and where `points` go.
+    Parameters
+    ----------
+    fixed
+        One day: a segmentation, a case's folder, its fits or an m-rep.
+    moving
+        The other day.
+    organs
+        Only these organs steer the warp; by default, all that both days have.
+    out
+        A folder for the displacement field, `warp.nrrd`, and for what it carries.
+    like
+        The fixed day's image, on whose grid files are written. A segmentation knows its own.
+    images
+        Files of the moving day's images or doses, to be written as they lie on the fixed day.
+    labels
+        Files of the moving day's label maps, likewise.
+    points
+        Points of the fixed day, whose places on the moving day go into `points.csv`.
+
+    Returns
+    -------
+    Warp
+        Its `points` takes LPS mm of shape (n, 3) from the fixed day to the moving day.
+
+    Examples
+    --------
+    >>> first = mreps.segment("train/images/day01.nii.gz", "pelvis.mprior", organs="prostate").only
+    >>> mreps.warp(first, "results/day07").points(first.organs["prostate"].surface.vertices[:5]).shape
+    (5, 3)
     """
     days = as_stored(anchored(fixed)), as_stored(anchored(moving))
     here, there = map(models_of, days)
@@ -46,7 +76,9 @@ def warp(
         raise InputError("The two days have no organ in common. Segment both with one prior.")
     grid = getattr(days[0], "grid", None) if like is None else read_scan(anchored(like)).grid
     carried = [
-        (path, kind) for kind, paths in (("image", images), ("labels", labels)) for path in anchored(paths)
+        (path, kind)
+        for kind, paths in (("image", images), ("labels", labels))
+        for path in anchored([paths] if is_path(paths) else paths)
     ]
     targets = {f"{case_name(path)}.warped-{kind}.nrrd": (path, kind) for path, kind in carried}
     if len(targets) < len(carried):
@@ -63,7 +95,7 @@ def warp(
             brought = found.resampled(read_scan(path).image, grid or field_grid, labels=kind == "labels")
             write_volume(draft / name, brought)
         if points is not None:
-            starts = read_points(anchored(points))
+            starts = points_in(points)
             columns = [f"{day}_{axis}" for day in ("fixed", "moving") for axis in "xyz"]
             rows = np.hstack([starts, found.points(starts)])
             write_csv(draft / "points.csv", [dict(zip(columns, row, strict=True)) for row in rows])

@@ -20,7 +20,23 @@ from mreps.workflows.inputs.listing import anchored
 
 
 def load_prior(prior: Prior | Source) -> Prior:
-    """Read a `.mprior` file, so that several calls can share it."""
+    """Read a prior once, so that several calls can share it.
+
+    Parameters
+    ----------
+    prior
+        A `.mprior` file. A `Prior` is returned as it is.
+
+    Returns
+    -------
+    Prior
+        With its training cases.
+
+    Examples
+    --------
+    >>> list(mreps.load_prior("pelvis.mprior").organs)
+    ['bladder', 'prostate', 'rectum']
+    """
     return prior if isinstance(prior, Prior) else read_prior(anchored(prior))
 
 

@@ -10,7 +10,7 @@ from mreps.io.datasets import dataset_of
 from mreps.io.organs import match_name, remembered, stated, terms_of
 from mreps.workflows.inputs.listing import anchored, is_manifest, is_path
 
-OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | Iterable[int | str] | None]
+OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | Iterable[int | str] | None] | None
 """`"NAME"` or `"NAME=VALUE"`, several of them, or {name: value}. "1,2" or (1, 2) unites two values."""
 
 
@@ -18,7 +18,7 @@ def named_organs(names: OrganNames) -> tuple[Organ, ...]:
     if isinstance(names, Mapping):
         organs = [Organ(name, _value(value)) for name, value in names.items()]
     else:
-        listed = [names] if isinstance(names, str) else names
+        listed = [names] if isinstance(names, str) else names or ()
         organs = [name if isinstance(name, Organ) else _parsed(name) for name in listed]
     seen = [organ.name.casefold() for organ in organs]
     for organ in organs:
