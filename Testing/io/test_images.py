@@ -13,6 +13,7 @@ from mreps.io.images.scans import read_grid, read_scan, write_displacement, writ
 TURN = Rotation.from_euler("xy", [30, 30], degrees=True).as_matrix()
 MATRIX = affine(TURN * [0.5, -0.75, 2.0], [10, -20, 30])
 VOLUME = Volume(np.arange(-60, 60, dtype=np.int16).reshape(4, 5, 6), MATRIX)
+RAW = VOLUME.array.tobytes("F")
 
 
 @pytest.mark.parametrize("ending", ["nii", "nii.gz", "nrrd", "nhdr", "mha", "mhd"])
@@ -26,7 +27,7 @@ def test_an_oblique_mirrored_image_is_read_as_it_was_saved(tmp_path, ending, com
     )
 
 
-@pytest.mark.parametrize("ending", ["nii.gz", "nrrd", "mha"])
+@pytest.mark.parametrize("ending", ["nii.gz", "nrrd"])
 def test_simpleitk_finds_a_written_voxel_in_its_place(tmp_path, ending):
     write_volume(tmp_path / f"a.{ending}", VOLUME)
     image = sitk.ReadImage(tmp_path / f"a.{ending}")
@@ -58,7 +59,7 @@ def test_an_sform_alone_is_read_as_itk_reads_it(tmp_path):
 
 
 @pytest.mark.parametrize("join", [sitk.JoinSeries, sitk.Compose])
-@pytest.mark.parametrize("ending", ["nii.gz", "nrrd"])
+@pytest.mark.parametrize("ending", ["nii.gz", "nrrd", "mha"])
 def test_a_fourth_axis_gives_channels(tmp_path, join, ending):
     sitk.WriteImage(join([to_sitk(VOLUME), to_sitk(VOLUME) + 1]), tmp_path / f"a.{ending}")
     first, second = read_scan(tmp_path / f"a.{ending}").channels
@@ -82,7 +83,7 @@ def test_voxels_without_a_number_get_the_lowest_value():
     assert notes[0].startswith("2 voxels")
 
 
-@pytest.mark.parametrize("ending", ["nii.gz", "nrrd"])
+@pytest.mark.parametrize("ending", ["nii.gz", "nrrd", "mha"])
 def test_a_flat_image_is_refused(tmp_path, ending):
     sitk.WriteImage(sitk.Image(5, 5, sitk.sitkInt16), tmp_path / f"a.{ending}")
     with pytest.raises(InputError, match="Give a 3D image"):
@@ -97,9 +98,44 @@ def test_a_missing_or_foreign_file_is_named(tmp_path):
         read_scan(tmp_path / "a.txt")
 
 
-@pytest.mark.parametrize("ending", ["nrrd", "mha"])
-def test_simpleitk_moves_points_by_a_written_displacement(tmp_path, ending):
+def test_simpleitk_moves_points_by_a_written_displacement(tmp_path):
     points = clinic.centres(VOLUME.grid)
-    write_displacement(tmp_path / f"a.{ending}", 0.1 * points + [1, 2, 3], VOLUME.grid)
-    warp = sitk.DisplacementFieldTransform(sitk.ReadImage(tmp_path / f"a.{ending}"))
+    write_displacement(tmp_path / "a.nrrd", 0.1 * points + [1, 2, 3], VOLUME.grid)
+    warp = sitk.DisplacementFieldTransform(sitk.ReadImage(tmp_path / "a.nrrd"))
     assert np.allclose(warp.TransformPoint(points[1, 2, 3]), 1.1 * points[1, 2, 3] + [1, 2, 3], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("lines", "files"),
+    [
+        (
+            "ElementSize = 2 3 4|Position = 1 2 3|Orientation = 0 1 0 -1 0 0 0 0 1|ElementDataFile = a b.raw",
+            {"a b.raw": RAW},
+        ),
+        (
+            "ElementByteOrderMSB = True|ElementDataFile = a.raw",
+            {"a.raw": VOLUME.array.astype(">i2").tobytes("F")},
+        ),
+        ("HeaderSize = 3|ElementDataFile = a.raw", {"a.raw": b"abc" + RAW}),
+        ("HeaderSize = -1|ElementDataFile = a.raw", {"a.raw": b"abcde" + RAW}),
+        (
+            "BinaryData = False|ElementDataFile = a.txt",
+            {"a.txt": " ".join(map(str, VOLUME.array.ravel("F"))).encode() + b" "},
+        ),
+        (
+            "ElementDataFile = s%02d.raw 3 8 1",
+            {f"s{k + 3:02}.raw": RAW[40 * k : 40 * k + 40] for k in range(6)},
+        ),
+        (
+            "ElementDataFile = LIST|a|b|c|d|e|f",
+            {name: RAW[40 * k : 40 * k + 40] for k, name in enumerate("abcdef")},
+        ),
+    ],
+)
+def test_metaimage_headers_as_people_write_them_are_read_as_itk_reads_them(tmp_path, lines, files):
+    text = f"ObjectType = Image|NDims = 3|DimSize = 4 5 6|ElementType = MET_SHORT|{lines}|"
+    (tmp_path / "a.mhd").write_bytes(text.replace("|", "\r\n").encode())
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    ours, theirs = read_scan(tmp_path / "a.mhd").image, from_sitk(sitk.ReadImage(tmp_path / "a.mhd"))
+    assert np.array_equal(ours.array, VOLUME.array) and np.array_equal(ours.matrix, theirs.matrix)

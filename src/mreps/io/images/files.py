@@ -15,14 +15,16 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.io import limits
 from mreps.io.files import Note, Source, atomic, existing, ignore, reading
 from mreps.io.images.freesurfer import freesurfer_layout
-from mreps.io.images.guards import check_compressed, check_header, is_nrrd, itk_files
+from mreps.io.images.guards import check_compressed, itk_files
 from mreps.io.images.layout import Layout
+from mreps.io.images.metaimage import metaimage_layout
 from mreps.io.images.nifti import nifti_layout
 from mreps.io.names import header_of
 
-_LAYOUTS = {  # SimpleITK reads the rest
+_LAYOUTS = {  # SimpleITK reads NRRD
     (".nii", ".nii.gz", ".hdr", ".hdr.gz"): nifti_layout,
     (".mgz", ".mgh", ".mgh.gz"): freesurfer_layout,
+    (".mha", ".mhd"): metaimage_layout,
 }
 
 
@@ -64,7 +66,7 @@ def read_image_header(source: Source) -> ImageHeader:
         )
         shape: Sequence[int]
         if layout:
-            shape, matrix, fields = layout.shape, layout.index_to_world, {"descrip": layout.description}
+            shape, matrix, fields = layout.shape, layout.index_to_world, layout.fields
         else:
             reader = _reader(path)
             shape, matrix, fields = list(reader.GetSize()), _matrix(reader), _fields(reader)
@@ -150,9 +152,8 @@ def _placed(values: Array, grid: Grid) -> Any:
 def _reader(path: Path) -> Any:
     import SimpleITK as sitk
 
-    check_header(path)
     reader = sitk.ImageFileReader()
-    reader.SetImageIO("NrrdImageIO" if is_nrrd(path) else "MetaImageIO")
+    reader.SetImageIO("NrrdImageIO")
     reader.SetFileName(str(path))
     with itk_files():
         reader.ReadImageInformation()

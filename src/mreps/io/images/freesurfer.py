@@ -6,7 +6,7 @@ import numpy as np
 
 from mreps.imaging.transforms import about
 from mreps.io.files import RAS_TO_LPS
-from mreps.io.images.layout import Layout, opened, record
+from mreps.io.images.layout import Layout, opened, packing_of, record
 
 _HEADER_BYTES = 284
 _FIELDS = {
@@ -24,7 +24,7 @@ _CORONAL = np.array([[-1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # FreeSurfer's axes 
 
 def freesurfer_layout(path: Path) -> Layout:
     """Place the file in the scanner's coordinates, not in those of FreeSurfer's surfaces."""
-    with opened(path) as file:
+    with opened(path, packing := packing_of(path)) as file:
         header = record(file.read(_HEADER_BYTES), _FIELDS, ">")
     if header["version"] != 1 or header["shape"].min() < 1:
         raise ValueError("it has no MGH header")
@@ -34,4 +34,6 @@ def freesurfer_layout(path: Path) -> Layout:
         note = f"{path.name} does not say where it lies, so it was taken as coronal slices of 1 mm."
     matrix = RAS_TO_LPS @ about(linear, header["shape"][:3] / 2, centre)
     dtype = np.dtype(_TYPES[int(header["type"])])
-    return Layout(tuple(header["shape"].tolist()), dtype, path, _HEADER_BYTES, matrix, note=note)
+    return Layout(
+        tuple(header["shape"].tolist()), dtype, (path,), _HEADER_BYTES, matrix, note=note, packing=packing
+    )

@@ -13,7 +13,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid
 from mreps.io.files import RAS_TO_LPS
-from mreps.io.images.layout import Layout, opened, record
+from mreps.io.images.layout import Layout, opened, packing_of, record
 from mreps.io.names import voxels_beside
 
 _FIELDS = {  # each field's type and offset in NIfTI-1, then in NIfTI-2
@@ -48,7 +48,7 @@ _SHEARED = 1e-4  # the cosine between two axes
 
 
 def nifti_layout(path: Path) -> Layout:
-    with opened(path) as file:
+    with opened(path, packing_of(path)) as file:
         header, order, length = _header(file.read(max(_HEADERS)))
     shape = [int(size) for size in header["dim"][1 : int(header["dim"][0]) + 1]]
     if not shape or min(shape) < 1:
@@ -62,13 +62,14 @@ def nifti_layout(path: Path) -> Layout:
     return Layout(
         tuple(shape),
         np.dtype(order + _TYPES[int(header["datatype"])]),
-        voxels or path,
+        (voxels or path,),
         max(int(header["vox_offset"]), 0 if voxels else length + 4),
         index_to_world,
         other_form,
         *((slope, intercept) if np.isfinite(slope) and slope != 0 else (1.0, 0.0)),
-        header["descrip"].decode(errors="replace"),
+        {"descrip": header["descrip"].decode(errors="replace")},
         note,
+        packing_of(voxels or path),
     )
 
 

@@ -84,7 +84,7 @@ def extent_of(points: Array) -> str:
 
 
 def write_volume(target: Source, volume: Volume) -> None:
-    write_sitk(_ending_in(target, ".nrrd", ".nii", ".nii.gz", ".mha"), to_sitk(volume))
+    write_sitk(_ending_in(target, ".nrrd", ".nii", ".nii.gz"), to_sitk(volume))
 
 
 def write_displacement(target: Source, vectors: Array, grid: Grid) -> None:
@@ -92,7 +92,7 @@ def write_displacement(target: Source, vectors: Array, grid: Grid) -> None:
 
     NIfTI is not offered, because SimpleITK cannot mark its vectors as displacements.
     """
-    write_sitk(_ending_in(target, ".nrrd", ".mha"), vectors_to_sitk(vectors.astype(float), grid))
+    write_sitk(_ending_in(target, ".nrrd"), vectors_to_sitk(vectors.astype(float), grid))
 
 
 def _ending_in(target: Source, *endings: str) -> Source:
