@@ -16,7 +16,10 @@ LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 def test_a_worker_that_joins_late_gets_one_thread_and_the_version_check(tmp_path):
     old = shutil.copytree(
-        mreps.__path__[0], tmp_path / "old/mreps", ignore=shutil.ignore_patterns("__pycache__")
+        mreps.__path__[0],
+        tmp_path / "old/mreps",
+        copy_function=shutil.copy,
+        ignore=shutil.ignore_patterns("__pycache__"),
     )
     with (old / "__init__.py").open("a") as file:
         file.write('\n__version__ = "0.0.1"\n')

@@ -123,13 +123,13 @@ def test_slices_sent_twice_are_no_error(tmp_path, compress):
             [copy], {"SOPInstanceUID": f"1.9.{n}", "InstanceNumber": 50 + n, "AcquisitionNumber": 1 + n}
         )
         clinic.rewrite([copy] * compress, lambda dataset: dataset.compress(pydicom.uid.RLELossless))
-    shutil.copytree(tmp_path, tmp_path / "backup")
+    shutil.copytree(tmp_path, tmp_path / "backup", copy_function=shutil.copy)
     assert shows(read_scan(tmp_path, note=notes.append), FIRST) and not notes
 
 
 def test_days_that_share_their_uids_are_not_taken_for_copies(tmp_path):
     clinic.save_series(tmp_path / "day1", FIRST)
-    files = shutil.copytree(tmp_path / "day1", tmp_path / "day2").iterdir()
+    files = shutil.copytree(tmp_path / "day1", tmp_path / "day2", copy_function=shutil.copy).iterdir()
     clinic.rewrite(files, {"RescaleIntercept": -224})
     first, second = (read_scan(case.image) for case in find_cases(tmp_path))
     assert shows(first, FIRST) and shows(second, SECOND)

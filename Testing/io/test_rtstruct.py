@@ -205,3 +205,19 @@ def test_rois_are_chosen_by_a_number_that_the_user_states(tmp_path):
     for text, remembered in ("target=10", True), ("target=9,10", True), ("bladder=8", False):
         with pytest.raises(MissingOrgans):
             pixels(text, remembered)
+
+
+@pytest.mark.parametrize(
+    ("rois", "pixels"),
+    [
+        ({"a": [SQUARE], "b": [HOLE]}, 100),
+        ({"a": [SQUARE, HOLE], "b": [box((14.5, 4.5), (19.5, 14.5))]}, 141),
+        ({"a": [SQUARE, box((14.5, 4.5), (19.5, 14.5))], "b": []}, 150),
+    ],
+)
+def test_parts_of_one_organ_have_no_boundary_between_them(tmp_path, rois, pixels):
+    path, organs = clinic.save_structure_set(tmp_path / "rs.dcm", rois), named_organs("whole=a,b")
+    contours = read_contours(path, organs)["whole"]
+    inside = enclosed(contours, clinic.centres(UNIT)[:, :, 2].reshape(-1, 3), np.eye(3)[2])
+    assert inside.sum() == read_masks(path, organs, like=UNIT)["whole"].array.sum() == pixels
+    assert len(contours) == 1 + (pixels == 141)

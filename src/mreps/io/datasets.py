@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mreps.io.files import read_json, reading
+from mreps.io.organs import terms_of
 
 DATASET_FILE = "dataset.json"
 _NO_ORGANS = ("background", "ignore")
@@ -29,9 +30,9 @@ def dataset_of(path: Path) -> Dataset | None:
         if not isinstance(tree, dict) or not isinstance(tree.get("labels"), dict):
             return None  # another program's file of that name
         channels = tree.get("channel_names") or tree.get("modality")
-        organs = dict(map(_organ, tree["labels"].items()))
+        organs = dict(sorted(map(_organ, tree["labels"].items()), key=lambda organ: terms_of(organ[1])))
         named = {name: value for name, value in organs.items() if value and name.casefold() not in _NO_ORGANS}
-        return Dataset(named, len(channels) if isinstance(channels, dict) else 0)
+        return Dataset(named, sum(map(str.isdecimal, channels)) if isinstance(channels, dict) else 0)
 
 
 def _organ(entry: tuple[str, Any]) -> tuple[str, int | str]:

@@ -63,7 +63,7 @@ def planes_in(path: Path, header: Any) -> Iterator[tuple[int | None, Array, Arra
 
 def _require_scan(path: Path, header: Any, modality: str) -> None:
     kinds = text(header, "ImageType").split("\\")
-    if not text(header, "Rows"):
+    if not (text(header, "Rows") and text(header, "BitsAllocated")):
         storage = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
         if not storage or "Image Storage" in storage.name:
             raise ValueError("it ends early")

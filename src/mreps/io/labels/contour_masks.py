@@ -86,24 +86,34 @@ def fill_contours(
     return Volume(_fill(planes, grid, even_odd, name, note), grid.matrix)
 
 
-def united(contours: Sequence[Contour], name: str, note: Note) -> tuple[Contour, ...]:
-    """Replace closed contours that overlap by their union's outline, since `Contour`s would cancel."""
-    closed = [contour for contour in contours if contour.closed]
-    normal = stack_normal(closed) if closed else np.zeros(3)
-    found, overlapping = [], 0
-    for plane in (closed and planes_of(closed, normal)) or ():
-        grid = _own_grid([plane], normal, 2 * _PIXELS_ACROSS) if plane.contours[1:] else None
-        inside, count = _inside(plane, grid, False) if grid else (None, 0)
-        if grid and inside is not None and count:
+def united(drawings: Sequence[Sequence[Contour]], name: str, note: Note) -> tuple[Contour, ...]:
+    """Return the contours of the union of some drawings, each of which may have holes.
+
+    Where closed contours overlap or share a side, their union's outline replaces them: as `Contour`s they
+    would cancel, or put a boundary within the organ.
+    """
+    every = [contour for drawing in drawings for contour in drawing]
+    owner = {contour: k for k, drawing in enumerate(drawings) for contour in drawing if contour.closed}
+    normal = stack_normal(list(owner)) if owner else np.zeros(3)
+    overlapping = 0
+    for plane in (owner and planes_of(list(owner), normal)) or ():
+        if len(plane.contours) < 2:
+            continue
+        grid, owners = _own_grid([plane], normal, 2 * _PIXELS_ACROSS), {owner[one] for one in plane.contours}
+        parts = (Plane(plane.height, tuple(one for one in plane.contours if owner[one] == k)) for k in owners)
+        insides, counts = zip(*(_inside(part, grid, False) for part in parts), strict=True)
+        overlapping += sum(counts)
+        if any(counts) or len(owners) > 1 or _share_a_side(plane.contours):
             middle = grid.matrix @ affine(shift=np.array([0, 0, grid.shape[2] // 2]))
-            found += outlines(Volume(inside[:, :, None], middle), 2, 0)
-        else:
-            found += plane.contours
-        overlapping += count
+            traced = outlines(Volume(np.any(insides, axis=0)[:, :, None], middle), 2, 0)
+            every = [*traced, *(contour for contour in every if contour not in plane.contours)]
     _note_overlapping(overlapping, name, note)
-    return (
-        (*found, *(contour for contour in contours if not contour.closed)) if overlapping else tuple(contours)
-    )
+    return tuple(every)
+
+
+def _share_a_side(contours: Sequence[Contour]) -> bool:
+    points = np.concatenate([np.unique(contour.points.round(3), axis=0) for contour in contours])
+    return len(points) - len(np.unique(points, axis=0)) > 1
 
 
 def _note_overlapping(count: int, name: str, note: Note) -> None:

@@ -36,9 +36,7 @@ def read_contours(
         found, present = {}, listed(source)
         for organ, parts in own_sources(source, organs).items():
             each = [_own(part, organ, backdrop, note) for part in parts]
-            found[organ.name] = (
-                united([c for own in each for c in own], organ.name, note) if each[1:] else each[0]
-            )
+            found[organ.name] = united(each, organ.name, note) if each[1:] else each[0]
     elif dicom_kind(source) not in (None, "SEG"):
         found, present = roi_contours(source, organs, backdrop, case_name(source), note)
     else:

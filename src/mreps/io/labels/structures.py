@@ -30,9 +30,9 @@ def roi_contours(
     found, present = _rois(path, organs, backdrop, stem, note)
     drawn = {}
     for name, rois in found.items():
-        contours = [contour for roi in rois for contour in roi.drawing.contours]
-        if not (len(rois) == 1 and rois[0].drawing.even_odd):
-            contours = list(united(contours, f"the {name}", note))
+        drawings = [roi.drawing.contours for roi in rois]
+        as_stated = len(rois) == 1 and rois[0].drawing.even_odd
+        contours = drawings[0] if as_stated else united(drawings, f"the {name}", note)
         drawn[name] = tuple(part for contour in contours for part in without_keyholes(contour))
     return drawn, present
 

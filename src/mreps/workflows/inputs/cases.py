@@ -16,8 +16,8 @@ from mreps.workflows.inputs.listing import (
     Entry,
     Inputs,
     Listing,
-    anchored,
     curves_together,
+    expanded,
     is_manifest,
     is_path,
     list_images,
@@ -54,7 +54,7 @@ def find_cases(
 
     The first argument given may be a manifest. Every case must be in each of the other inputs.
     """
-    images, labels = anchored(images), anchored(labels)
+    images, labels = expanded(images), expanded(labels)
     first = labels if images is None else images
     others = {"labels": None if images is None else labels, "contours": contours, "landmarks": landmarks}
     known = [] if images is None else plain_names(images)
@@ -93,7 +93,7 @@ def find_labelled_cases(
     series: str | None = None,
 ) -> list[CaseInputs]:
     """Like `find_cases`. Without `labels`, they are in the manifest, or among the images."""
-    images = anchored(images)
+    images = expanded(images)
     if labels is None and not is_manifest(images):
         if not (isinstance(images, frozenset) or (is_path(images) and images.is_dir())):
             raise InputError(_NO_LABELS)

@@ -21,6 +21,7 @@ Named = list[tuple[str, Any]]
 """Each case's name, with what a reader takes for it."""
 
 _CHANNEL = re.compile(r"(.+)_(\d{4})")
+_USUAL_CHANNELS = 4
 _DEEPEST = 5  # as in derivatives/manual/sub-01/ses-1/anat
 _NO_SUBJECTS = ("sourcedata", "code", "fsaverage")
 
@@ -143,7 +144,7 @@ def _by_channel(files: Sequence[Path], labelled: Collection[str]) -> Named:
         or (whole and files[0].parent.name in ("imagesTr", "imagesTs"))
     )
     if sum(map(len, cases.values())) < len(files) or not (
-        said or (whole and (most == 1 or len(cases) > most))
+        said or (whole and (most == 1 or (len(cases) > 1 and most <= _USUAL_CHANNELS)))
     ):
         return []
     wanted = range(max(count, most))

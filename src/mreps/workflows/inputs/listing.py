@@ -55,20 +55,26 @@ def is_manifest(inputs: Inputs) -> bool:
 
 
 def anchored(source: Any) -> Any:
-    """Return the source with every path in it checked and absolute, and a pattern as a set."""
+    """Return the source with every path in it checked and absolute."""
     if isinstance(source, Mapping):
         return {key: anchored(part) for key, part in source.items()}
     if isinstance(source, list | tuple):
         return [anchored(part) for part in source]
-    if isinstance(source, Set):
-        parts = [anchored(part) for part in source]
-        return frozenset(path for part in parts for path in (part if isinstance(part, Set) else [part]))
     if not is_path(source):
         return source
-    path = Path(source).expanduser()
-    if not path.exists() and (found := glob.glob(str(path), recursive=True)):  # noqa: PTH207 (it may be absolute)
-        return anchored(set(found) if found[1:] else found[0])
-    return header_of(Path(os.path.abspath(existing(path))))  # noqa: PTH100 (a link names its case)
+    path = existing(Path(source).expanduser())
+    return header_of(Path(os.path.abspath(path)))  # noqa: PTH100 (a link names its case)
+
+
+def expanded(inputs: Inputs) -> Any:
+    """As `anchored`, with a pattern as the set of paths that it matches. Windows' shells leave that to us."""
+    if isinstance(inputs, Set):
+        parts = [expanded(part) for part in inputs]
+        return frozenset(path for part in parts for path in (part if isinstance(part, Set) else [part]))
+    if is_path(inputs) and not (path := Path(inputs).expanduser()).exists():
+        found = glob.glob(str(path), recursive=True) or [str(path)]  # noqa: PTH207 (it may be absolute)
+        return frozenset(anchored(found)) if found[1:] else anchored(found[0])
+    return anchored(inputs)
 
 
 @dataclass(frozen=True)
@@ -103,7 +109,7 @@ def list_images(
     inputs: Inputs, series: str | None = None, organs: Sequence[Wanted] = (), labels: Listing | None = None
 ) -> Listing:
     """List images. Of a data set's root, those for training if `labels` are given, and else those to test."""
-    inputs = anchored(inputs)
+    inputs = expanded(inputs)
     place = _Place.of(inputs, *(() if labels else ("imagesTs",)), "imagesTr", "images")
     if place is None:
         return _given(inputs)
@@ -138,7 +144,7 @@ def list_marks(
 
     `cases` are the names of the cases that they are for, where those are plain to see.
     """
-    inputs, organs = anchored(inputs), () if role == "landmarks" else organs
+    inputs, organs = expanded(inputs), () if role == "landmarks" else organs
     if is_manifest(inputs):
         sources = {row.case: getattr(row, role) for row in read_manifest(inputs)}
         return _given({case: source for case, source in sources.items() if source is not None})
@@ -176,7 +182,7 @@ def list_marks(
 
 def plain_names(inputs: Inputs) -> list[str]:
     """Return the names of the image files that a folder or a set holds."""
-    place = _Place.of(anchored(inputs), "imagesTr", "images")
+    place = _Place.of(expanded(inputs), "imagesTr", "images")
     return [case_name(file) for file in place.held("image")] if place else []
 
 

@@ -8,7 +8,7 @@ from mreps.base.errors import InputError
 from mreps.base.organ import Organ
 from mreps.io.datasets import dataset_of
 from mreps.io.organs import match_name, remembered, stated, terms_of
-from mreps.workflows.inputs.listing import anchored, is_manifest, is_path
+from mreps.workflows.inputs.listing import expanded, is_manifest, is_path
 
 OrganNames = str | Iterable[str | Organ] | Mapping[str, int | str | Iterable[int | str] | None] | None
 """`"NAME"` or `"NAME=VALUE"`, several of them, or {name: value}. "1,2" or (1, 2) unites two values."""
@@ -31,7 +31,10 @@ def named_organs(names: OrganNames) -> tuple[Organ, ...]:
 
 def required_organs(names: OrganNames, *inputs: Any) -> tuple[Organ, ...]:
     """A `dataset.json` with the `inputs` gives the organs' values, and all the organs if none is named."""
-    organs, described = named_organs(names), next(filter(None, map(_described, inputs)), {})
+    organs = named_organs(names)
+    if organs and all(isinstance(term, int) for organ in organs for term in terms_of(organ.value) or [""]):
+        return organs
+    described = next(filter(None, map(_described, inputs)), {})
     organs = tuple(_with_value(organ, described) for organ in organs) or named_organs(described)
     if not organs:
         raise InputError("No organ is named. Add --organ NAME or NAME=VALUE; `mreps info` lists a file's.")
@@ -80,7 +83,7 @@ def _value(value: Any) -> int | str | None:
 
 
 def _described(inputs: Any) -> dict[str, int | str]:
-    given = anchored(inputs) if is_path(inputs) or isinstance(inputs, set | frozenset | list) else None
+    given = expanded(inputs) if is_path(inputs) or isinstance(inputs, set | frozenset | list) else None
     first = next(iter(given), None) if isinstance(given, frozenset | list) else given
     dataset = dataset_of(first) if isinstance(first, Path) and not is_manifest(first) else None
     return dataset.organs if dataset else {}
