@@ -2,7 +2,6 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test test-windows lint bench packages compiled
@@ -14,12 +13,14 @@ test: $(VENV)/.test compiled
 	Testing/system-packages.sh
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-# The file, command and worker tests, in Windows' Python under Wine.
+# The file, command and worker tests, in Windows' Python under Wine; not those whose time goes into arithmetic.
+ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py \
+	-k "two_updates or not (test_train or test_scores or test_radiotherapy_page or test_samples or drift)"
 test-windows: build/windows/.ready
 	Testing/windows.sh -m pytest -p no:cacheprovider -n 2 --dist loadfile $(or $(ARGS),$(ON_WINDOWS))
 
-build/windows/.ready: pyproject.toml Testing/windows.sh
-	PYTHON=$(PYTHON) Testing/windows.sh --set-up
+build/windows/.ready: pyproject.toml Testing/windows.sh | $(BIN)/python
+	PYTHON=$(BIN)/python Testing/windows.sh --set-up
 	touch $@
 
 lint: $(VENV)/.test

@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$PWD/build/windows
 export WINEPREFIX=$home/prefix WINEDEBUG=-all LANG=C.UTF-8
-export WINEDLLOVERRIDES="mscoree,mshtml=;ucrtbase=n,b"  # no .NET, no browser, and Microsoft's C library
+export WINEDLLOVERRIDES="mscoree,mshtml,winedbg.exe=;ucrtbase=n,b"  # no .NET, browser or debugger; Microsoft's C library
 
 interpreter() {
   local conda
@@ -14,7 +14,9 @@ interpreter() {
   [[ $conda ]] || { echo "Python for Windows comes from conda-forge. Install micromamba." >&2; exit 1; }
   CONDA_SUBDIR=win-64 "$conda" create --quiet --yes --prefix "$home/python" --override-channels \
     --channel conda-forge python=3.12 >/dev/null
-  rm "$home/python/DLLs/_wmi.pyd"  # Wine cannot answer it, and `platform` does without
+  # Wine 8 lacks these two, and `platform` and `shutil` do without them.
+  rm "$home/python/DLLs/_wmi.pyd"
+  echo "import _winapi; del _winapi.CopyFile2" >"$home/python/Lib/site-packages/wine.pth"
 }
 
 libraries() {  # those of the tests, but for the linters, Dask and what is marked for Linux
@@ -41,7 +43,7 @@ if [[ ${1-} == --set-up ]]; then
   libraries &
   prefix
   wait $!
-  exit
+  exec Testing/windows.sh -m pytest -q -p no:cacheprovider --collect-only Testing/cli Testing/io >/dev/null  # compiles
 fi
 
 export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH="Z:$PWD/src;Z:$home/libraries"

@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pydicom
@@ -157,6 +158,7 @@ def test_a_structure_set_knows_its_series(tmp_path):
     assert [contents.structure_sets[0].refers_to(series) for series in contents.series] == [True, False]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there, and Wine makes none")
 def test_linked_folders_are_followed_once(tmp_path):
     clinic.save_series(tmp_path / "store", CT)
     (tmp_path / "days").mkdir()

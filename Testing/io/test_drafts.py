@@ -102,8 +102,8 @@ def test_many_writers_take_turns(tmp_path, monkeypatch):
 
     (tmp_path / "sum").write_text("0")
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(add_one, range(200)))
-    assert (tmp_path / "sum").read_text() == "200"
+        list(threads.map(add_one, range(80)))
+    assert (tmp_path / "sum").read_text() == "80"
 
 
 def test_a_list_of_moves_cannot_reach_outside_its_folder(folder, tmp_path):

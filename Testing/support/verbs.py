@@ -14,10 +14,10 @@ def touch(folder, *names):
 
 
 def linked(folder, files):
-    """Return a new folder of links, from {name: file} or from files that keep their names."""
+    """Return a new folder of hard links, from {name: file} or from files that keep their names."""
     folder.mkdir(parents=True)
     for name, file in (files if isinstance(files, dict) else {file.name: file for file in files}).items():
-        (folder / name).symlink_to(file)
+        (folder / name).hardlink_to(file)
     return folder
 
 

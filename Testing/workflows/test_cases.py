@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import SimpleITK as sitk
 from support import clinic
@@ -71,6 +73,7 @@ def test_files_named_after_the_organs_are_one_case_and_folders_of_them_are_sever
     assert pairs(find_cases(labels=tmp_path / "masks", organs=ORGANS)) == {"a": "a", "b": "b"}
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there, and Wine makes none")
 def test_a_link_names_its_case(tmp_path):
     (tmp_path / "day1.nii").symlink_to(*touch(tmp_path, "blob.nii"))
     assert find_cases(tmp_path / "day1.nii")[0].name == "day1"
