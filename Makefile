@@ -15,7 +15,8 @@ test: $(VENV)/.test compiled
 
 # The file, command and worker tests, in Windows' Python under Wine; not those whose time goes into arithmetic.
 ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py \
-	-k "two_updates or not (test_train or test_scores or test_radiotherapy_page or test_samples or drift)"
+	-k "two_updates or not (test_train or test_scores or test_radiotherapy_page or test_samples \
+	or test_rtstruct_export or remembers_a_union)"
 test-windows: build/windows/.ready
 	Testing/windows.sh -m pytest -p no:cacheprovider -n 2 --dist loadfile $(or $(ARGS),$(ON_WINDOWS))
 

@@ -25,7 +25,9 @@ Note = Callable[[str], None]
 """Told, in a sentence, of anything that a reader had to mend or assume."""
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 1.0 if sys.platform == "win32" else 0.0
+Errors = type[OSError] | tuple[()]
+# Windows moves no file that is open, and a reader or a virus scanner soon lets go.
+_IN_USE: Errors = PermissionError if sys.platform == "win32" else ()
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -96,13 +98,13 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be written ({error.strerror or error}). {remedy}") from error
 
 
-def patiently(action: Callable[[], T]) -> T:
-    """Try for a moment. Windows moves no file that is open, and a reader or a virus scanner soon lets go."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def patiently(action: Callable[[], T], passing: Errors = _IN_USE) -> T:
+    """Try again for a second while the action raises an error that may pass."""
+    deadline = time.monotonic() + 1
     while time.monotonic() < deadline:
         try:
             return action()
-        except PermissionError:
+        except passing:
             time.sleep(0.02)
     return action()
 

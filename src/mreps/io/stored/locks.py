@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from mreps.base.progress import Progress, silent
@@ -41,23 +42,20 @@ def locked(place: Path, lock: Path, progress: Progress = silent) -> Iterator[boo
 
 def _taken(place: Path, lock: Path) -> int | None:
     """Return the open, locked file; or None if another has it."""
-    with writing(place):
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        colleagues = os.access(lock, os.F_OK) and not os.access(lock, os.W_OK)
-        try:
-            file = patiently(
-                lambda: os.open(lock, os.O_CREAT | (os.O_RDONLY if colleagues else os.O_RDWR), 0o666)
-            )
-        except FileNotFoundError:
-            if lock.parent.exists():
-                raise
-            return None  # the last holder has just removed its empty folder
+    with writing(place):  # the last holder may be removing the file, and its empty folder, just now
+        file = patiently(partial(_opened, lock), OSError)
     with suppress(BlockingIOError, PermissionError, FileNotFoundError):
         _lock(file)
         if os.path.samestat(os.fstat(file), lock.stat()):  # or else the last holder has removed this file
             return file
     os.close(file)
     return None
+
+
+def _opened(lock: Path) -> int:
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    a_colleagues = os.access(lock, os.F_OK) and not os.access(lock, os.W_OK)
+    return os.open(lock, os.O_CREAT | (os.O_RDONLY if a_colleagues else os.O_RDWR), 0o666)
 
 
 if sys.platform == "win32":
