@@ -6,6 +6,7 @@ from mreps import Fit
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.standards import style_of
 from mreps.medial.mrep import MRep
+from mreps.shape.differences import Difference
 from mreps_slicer.scene import models, nodes, segments, views, volumes
 from mreps_slicer.scene.nodes import Node
 
@@ -49,14 +50,24 @@ class Display:
         models.set_surface(self.surface, model.surface)
         models.set_skeleton(self._skeleton, model)
 
+    def show_difference(self, organ: str, found: Difference, name: str) -> None:
+        """Show one map on the mean shape, coloured only where it is significant."""
+        with slicer.util.RenderBlocker():
+            self._begin(organ, None)
+            models.set_surface(self.surface, found.surface, **found.arrays())
+            top = float(f"{found.maps[name].top_mm:.2g}")
+            scale = models.Scale(f"{name}_significant_mm", f"{name.capitalize()} (mm)", top, signed=True)
+            models.colour_by(self.surface, scale, legend=True)
+            views.frame(found.surface.vertices)
+
     def show_atoms(self, atoms: bool) -> None:
         self._atoms = atoms
         if nodes.in_scene(self.surface):
-            self.surface.GetDisplayNode().SetOpacity(0.45 if atoms else 1.0)
+            self.surface.GetDisplayNode().SetOpacity(0.45 if atoms and self._skeleton else 1.0)
             for node in self._skeleton:
                 node.SetDisplayVisibility(atoms)
 
-    def _begin(self, organ: str, model: MRep) -> None:
+    def _begin(self, organ: str, model: MRep | None) -> None:
         """Clear the views, also of other days' segmentations, which would lie in the same place."""
         self.clear()
         for node in (
@@ -65,5 +76,5 @@ class Display:
         ):
             models.set_visible(node, False)
         self.surface = models.add_model(style_of(organ).title, _ROLE, style_of(organ).colour, scratch=True)
-        self._skeleton = models.add_skeleton(model, organ, _ROLE, scratch=True)
+        self._skeleton = models.add_skeleton(model, organ, _ROLE, scratch=True) if model else []
         self.show_atoms(self._atoms)

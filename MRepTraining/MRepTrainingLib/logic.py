@@ -23,6 +23,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.measures import Measures
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.stored.archive import SCRATCH, write_archive
+from mreps.shape.differences import Difference
 from mreps.workflows.priors import Statistics
 from mreps_slicer.jobs import example, training
 from mreps_slicer.jobs.training import Fits, Method
@@ -44,11 +45,12 @@ class MRepTrainingLogic(Logic):
         self.fits: Fits | None = None
         self.statistics: Statistics | None = None  # of the prior last built or opened
         self.scores: dict[str, dict[str, dict[str, Measures]]] = {}  # by case, organ and stage
+        self.differences: dict[str, dict[str, Difference]] = {}  # by organ and term
 
     def forget(self) -> None:
         super().forget()
         self._node = self.fits = self.statistics = None
-        self.scores = {}
+        self.scores, self.differences = {}, {}
 
     @property
     def saved(self) -> Node:
@@ -66,7 +68,7 @@ class MRepTrainingLogic(Logic):
             raise InputError(f"There is no fitted case {case}. Choose among: {', '.join(self._fits.cases)}.")
         others = [name for name in self.excluded if name != case]
         self._node.SetAttribute(_EXCLUDED, json.dumps([*others, case] if out else others))
-        self.scores = {}
+        self.scores, self.differences = {}, {}
 
     @task("Making the example")
     async def load_example(self) -> tuple[str, str]:
@@ -105,6 +107,7 @@ class MRepTrainingLogic(Logic):
         """Take up the fitted cases of a saved scene."""
         if node := self.saved:
             self._node, self._file, self.fits, self.scores = node, next(self._files), None, {}
+            self.differences = {}
             nodes.stored_bytes(node).tofile(self._file)
             self.fits = await self.runner.call(training.reopen, self._file)
 
@@ -152,6 +155,15 @@ class MRepTrainingLogic(Logic):
     async def export_study(self, folder: Place) -> None:
         self.remark = await self.runner.call(training.export_study, *self._included(), full_path(folder))
 
+    @task("Comparing the groups")
+    async def compare_groups(
+        self, covariates: Place, test: str, out: Place | None = None
+    ) -> dict[str, dict[str, Difference]]:
+        """Test columns of a spreadsheet, such as "group + age", on the cases not excluded."""
+        self.differences, given = {}, (*self._included(), full_path(covariates), test, full_path(out) or None)
+        self.differences, self.remark = await self.runner.call(training.compare_groups, *given)
+        return self.differences
+
     @property
     def _fits(self) -> Fits:
         if self.fits is None:
@@ -170,6 +182,7 @@ class MRepTrainingLogic(Logic):
         Path(self._file).unlink(missing_ok=True)
         nodes.remove(*nodes.with_role(_FITTED))
         self._file, self.fits, self.statistics, self.scores = file, fits, None, {}
+        self.differences = {}
         self._node = nodes.add_node("Text", "M-rep training fits", _FITTED)
         self._node.SetAttribute(_EXCLUDED, json.dumps(excluded))
         nodes.store_bytes(self._node, np.fromfile(file, np.uint8))

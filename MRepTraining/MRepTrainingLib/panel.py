@@ -6,6 +6,7 @@ from mreps_slicer.widgets.fields import set_items
 from mreps_slicer.widgets.panel import Panel
 from MRepTrainingLib.cases_section import CasesSection
 from MRepTrainingLib.fits_section import FitsSection
+from MRepTrainingLib.groups_section import GroupsSection
 from MRepTrainingLib.logic import MRepTrainingLogic
 from MRepTrainingLib.prior_section import PriorSection
 from MRepTrainingLib.scores_section import ScoresSection
@@ -21,7 +22,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
         self.fits, self.statistics = FitsSection(self, state), StatisticsSection(self, state)
         self.sections = [
             *(CasesSection(self, state), self.fits, PriorSection(self, state)),
-            *(self.statistics, ScoresSection(self, state)),
+            *(self.statistics, GroupsSection(self, state), ScoresSection(self, state)),
         ]
         self.settings.keep(
             *(ui.sourceCombo, ui.imagesPath, ui.labelsPath, ui.organsEdit, ui.alignCombo, ui.priorPath),
@@ -33,6 +34,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
                 ui.reviewedCheck,
                 ui.studyPath,
             ),
+            *(ui.covariatesPath, ui.termsEdit, ui.groupsPath),
         )
         ui.skeletonCheck.connect("toggled(bool)", self.state.display.show_atoms)
 

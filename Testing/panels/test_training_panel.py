@@ -215,3 +215,31 @@ def test_the_self_test_and_the_tutorials_script(user, panel, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     run_tutorial_script("training-panel.md")
     assert len(mreps.load_prior(tmp_path / "patient.mprior").cohort.samples) == 3
+
+
+def test_groups_are_compared_and_their_map_is_shown(user, panel, tmp_path):
+    ui, lines = panel.ui, ["case;group"]
+    for case in range(8):
+        radii = clinic.RADII * (1 + 0.01 * case) + (0, 0, 3 * (case % 2))
+        for kind in "images", "labels":
+            clinic.save(tmp_path / kind / f"c{case}.nrrd", clinic.ellipsoid(None, clinic.CENTRE, radii))
+        lines.append(f"c{case};{('short', 'tall')[case % 2]}")
+    (tmp_path / "c.csv").write_text("\n".join(lines))
+    ui.imagesPath.currentPath, ui.labelsPath.currentPath = str(tmp_path / "images"), str(tmp_path / "labels")
+    ui.organsEdit.text = "blob=1"
+    press(user, panel, ui.fitButton)
+    assert "Choose a spreadsheet" in ui.compareButton.toolTip
+    ui.covariatesPath.currentPath, ui.termsEdit.text = str(tmp_path / "c.csv"), "sex"
+    press(user, panel, ui.compareButton)
+    assert "no column sex" in ui.statusLabel.text
+    ui.termsEdit.text, ui.groupsPath.currentPath = "group", str(tmp_path / "out")
+    press(user, panel, ui.compareButton)
+    assert float(column(ui.groupsTable, 2)[3]) == pytest.approx(3, abs=0.6)
+    assert (tmp_path / "out" / "maps" / "blob.group.vtp").exists()
+    display = panel.state.display.surface.GetDisplayNode()
+    assert display.GetActiveScalarName() == "displacement_significant_mm"
+    top = np.abs(panel.logic.differences["blob"]["group"].maps["displacement"].effects_mm).max()
+    assert display.GetScalarRange() == pytest.approx((-top, top), abs=0.05)
+    panel.logic.exclude("c0")
+    panel.refresh()
+    assert not ui.groupsTable.visible, "the test was of other cases"

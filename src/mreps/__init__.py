@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from mreps.reports.verbs.compare import compare
     from mreps.reports.verbs.demo import demo
     from mreps.reports.verbs.evaluate import evaluate
+    from mreps.reports.verbs.study import study
     from mreps.segmentation.doubt.patches import Patch
     from mreps.segmentation.prior import Prior
     from mreps.segmentation.result import OrganResult, Result
@@ -56,7 +57,7 @@ if TYPE_CHECKING:
     from mreps.workflows.scores import Scores
     from mreps.workflows.segment import segment
     from mreps.workflows.segmentation import Segmentation
-    from mreps.workflows.study import Shapes, study
+    from mreps.workflows.study import Shapes
     from mreps.workflows.train import forget, train
     from mreps.workflows.warp import warp
 else:
@@ -85,6 +86,7 @@ _HOMES = {
         "reports.verbs.compare": "compare",
         "reports.verbs.demo": "demo",
         "reports.verbs.evaluate": "evaluate",
+        "reports.verbs.study": "study",
         "segmentation.doubt.patches": "Patch",
         "segmentation.prior": "Prior",
         "segmentation.result": "OrganResult Result",
@@ -98,7 +100,7 @@ _HOMES = {
         "workflows.scores": "Scores",
         "workflows.segment": "segment",
         "workflows.segmentation": "Segmentation",
-        "workflows.study": "Shapes study",
+        "workflows.study": "Shapes",
         "workflows.train": "forget train",
         "workflows.warp": "warp",
     }.items()

@@ -215,8 +215,10 @@ def _study(command: _Parser) -> None:
     command.option("source", help="a prior, or the folder of results from fit or segment")
     command.option("--organ", metavar="NAME", help="only these organs")
     command.options("--out")
+    command.option("--covariates", metavar="FILE", help="a CSV file with a row for each case")
+    command.option("--test", metavar="COLUMNS", help='test whether and where shape differs: "group + age"')
     command.option("--samples", type=int, metavar="N", help="also write so many random legal shapes")
-    command.option("--seed", type=int, metavar="N", help="of those shapes (default: 0)")
+    command.option("--seed", type=int, metavar="N", help="of those shapes and the test (default: 0)")
 
 
 def _warp(command: _Parser) -> None:
@@ -244,7 +246,7 @@ _COMMANDS = {
     "edit": ("mend a result with points, contours or paint", _edit),
     "evaluate": ("measure accuracy by leave-one-out, or of a prior on new cases", _evaluate),
     "compare": ("score one set of labels against another", _compare),
-    "study": ("tabulate a population's shapes and modes, and sample new shapes", _study),
+    "study": ("tabulate a population's shapes and modes, compare groups, and sample new shapes", _study),
     "warp": ("write the displacement field between two days' m-reps", _warp),
     "info": ("say what a file or folder holds", _info),
 }

@@ -84,7 +84,14 @@ def study(shapes: Any, arguments: Arguments) -> str:
         enough = next((str(row["modes"]) for row in modes if row["compactness"] >= 0.9), "-")
         rows.append([organ, str(len(cases)), f"{volume:.1f}", f"{thickness:.1f}", enough])
     table = _table(["organ", "cases", "median mL", "median thickness mm", "modes for 90%"], rows)
-    return f"{table}\ncases.csv and modes.csv are in {arguments['out']}"
+    if not shapes.tests:
+        return f"{table}\ncases.csv and modes.csv are in {arguments['out']}"
+    rows = [
+        [row["organ"], row["contrast"], row["measure"], f"{row['effect']:.3g}", f"{row['p']:.4f}"]
+        for row in shapes.tests
+    ]
+    tests = _table(["organ", "contrast", "measure", "effect", "p"], rows)
+    return f"{table}\n\n{tests}\nThe tables, tests.html and maps/ are in {arguments['out']}"
 
 
 def warp(found: Any, arguments: Arguments) -> str:

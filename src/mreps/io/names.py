@@ -72,9 +72,13 @@ def case_name(source: Source) -> str:
     path = header_of(Path(source))
     if path.is_dir():
         return Path(os.path.abspath(path)).name  # noqa: PTH100 (resolve would follow a link)
+    return without_ending(path.name)
+
+
+def without_ending(name: str) -> str:
     known = [ending for endings in _ENDINGS.values() for ending in endings] + [".dcm", ".json"]
-    ending = next((ending for ending in known if path.name.lower().endswith(ending)), "")
-    return path.name[: len(path.name) - len(ending)]
+    ending = next((ending for ending in known if name.lower().endswith(ending)), "")
+    return name[: len(name) - len(ending)]
 
 
 def safe_name(text: str) -> str:

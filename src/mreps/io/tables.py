@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,13 +14,17 @@ import numpy as np
 
 from mreps.base.errors import InputError
 from mreps.base.words import listed
-from mreps.io.files import Source, read_text, reading, write_text
+from mreps.io import limits
+from mreps.io.files import Source, reading, write_text
 from mreps.io.names import case_name
 
 _FORMULA = re.compile(r"'*(\s*[-=+@]|[\t\r])")
 _CHANNEL = re.compile(r"images?([ _:]?\d+|:.+)?")
 _COLUMNS = ("case", "image", "labels", "contours", "landmarks", "series")
 _SPELLINGS = {"label": "labels", "contour": "contours", "landmark": "landmarks", "cases": "case"}
+
+Lines = list[tuple[int, list[str]]]
+"""The rows that are not blank, each with its line's number."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,26 @@ def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else f"{value:.6g}"
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def unquoted(cell: str) -> str:
+    """Return text without the apostrophe that `write_csv` gave it."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def readings(path: Path) -> dict[str, Lines]:
+    """Return a table as each delimiter would split it. Excel saves UTF-8, UTF-16 or Windows-1252."""
+    limits.check_count(path, path.stat().st_size, limits.TEXT_BYTES, "bytes")
+    data, tables = path.read_bytes(), {}
+    try:
+        text = data.decode("utf-16" if data[:2] in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252")
+    for delimiter in ",;\t":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        tables[delimiter] = [(number, cells) for number, cells in lines if any(cells)]
+    return tables
 
 
 def read_manifest(source: Source) -> tuple[Row, ...]:
@@ -78,14 +103,10 @@ def _holds_files(column: str) -> bool:
     return bool(_CHANNEL.fullmatch(column)) or column.startswith("mask:") or column in _COLUMNS[2:5]
 
 
-def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+def _table(path: Path) -> tuple[list[str], Lines]:
     """Return the columns and the numbered rows. The header is the first row that names a column of files."""
-    text = read_text(path)
     tables = []
-    for delimiter in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-        lines = [(number, cells) for number, cells in lines if any(cells)]
+    for lines in readings(path).values():
         for place, (_, cells) in enumerate(lines):
             columns = [_column(cell) for cell in cells]
             if any(map(_holds_files, columns)):
@@ -115,7 +136,7 @@ def _row(row: dict[str, str], manifest: Path, place: str) -> Row:
         raise InputError(f"{place} has both labels and masks. Keep one of the two.")
     case = row.get("case") or case_name(files[channels[0]] if channels else next(iter(files.values())))
     return Row(
-        case[1:] if case.startswith("'") and _FORMULA.match(case) else case,
+        unquoted(case),
         tuple(files[column] for column in channels),
         masks or files.get("labels"),
         files.get("contours"),

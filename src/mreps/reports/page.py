@@ -1,12 +1,11 @@
 """One self-contained HTML page for a set of scores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from html import escape
 
-from mreps import __version__
 from mreps.io.files import write_text
 from mreps.reports import plots
-from mreps.reports.svg import data_link
+from mreps.reports.html import bullets, document, picture, table
 from mreps.workflows.batch import outputs
 from mreps.workflows.scores import FINAL, Scores
 
@@ -27,43 +26,21 @@ _STAGES = (
     "<b>start</b> is where segmenting began; <b>object</b> and <b>atom</b> are the stages; "
     "<b>result</b> is the final boundary."
 )
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2026; background: white; max-width: 68em;
-       margin: 2em auto; padding: 0 1em }
-h2 { margin-top: 2em; border-bottom: 1px solid #d5d9df }
-table { border-collapse: collapse; margin: 0.8em 0; font-variant-numeric: tabular-nums }
-th, td { padding: 0.25em 0.7em; text-align: right; border-bottom: 1px solid #e6e8ec }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-img { max-width: 100% }
-figure { margin: 1em 0 }
-summary { cursor: pointer }
-.failed { background: #fdecea; padding: 0.1em 1em }
-footer, small { color: #5c6470 }
-footer { margin-top: 3em }
-"""
 
 
 def write_page(scores: Scores) -> None:
     """Write the page beside the scores' table, if they have one."""
     if scores.table is None:
         return
-    title = escape(scores.title)
-    parts = [
-        f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{title}</title>',
-        f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style></head><body>',
-        f"<h1>{title}</h1>",
-        *_overview(scores),
-        *(part for organ in scores.organs for part in _organ(scores, organ)),
-        f"<footer>mreps {__version__}. Research software, not a medical device.</footer></body></html>",
-    ]
+    parts = [*_overview(scores), *(part for organ in scores.organs for part in _organ(scores, organ))]
     with outputs(scores.table.parent) as draft:
-        write_text(draft / scores.table.with_suffix(".html").name, "\n".join(parts))
+        write_text(draft / scores.table.with_suffix(".html").name, document(scores.title, parts))
 
 
 def _overview(scores: Scores) -> Iterator[str]:
     cases = scores.cases
     if cases.failures:
-        failed = _list(cases.failures.items())
+        failed = bullets(cases.failures.items())
         yield f'<div class="failed"><p>These cases failed, and are not in the figures:</p>{failed}</div>'
     yield f"<p>Medians over the cases. The tolerance for surface Dice is {scores.tolerance_mm:g} mm.</p>"
     rows = (
@@ -75,22 +52,22 @@ def _overview(scores: Scores) -> Iterator[str]:
         ]
         for organ in scores.organs
     )
-    yield _table(["Organ", "Cases", "Worst Dice", *_HEADINGS], rows)
+    yield table(["Organ", "Cases", "Worst Dice", *_HEADINGS], rows)
     if notes := [(case, note) for case, notes in cases.notes.items() for note in notes]:
-        yield f"<details><summary>Notes ({len(notes)})</summary>{_list(notes)}</details>"
+        yield f"<details><summary>Notes ({len(notes)})</summary>{bullets(notes)}</details>"
 
 
 def _organ(scores: Scores, organ: str) -> Iterator[str]:
     yield f"<h2>{escape(organ)}</h2>"
     if len(stages := scores.stages(organ)) > 1:
-        yield _table(["Stage", *_HEADINGS], ([stage, *_medians(scores, organ, stage)] for stage in stages))
+        yield table(["Stage", *_HEADINGS], ([stage, *_medians(scores, organ, stage)] for stage in stages))
         yield f"<p><small>{_STAGES}</small></p>"
-    yield _picture(plots.by_case(scores, organ), "The measures of each case. The legends give the medians.")
+    yield picture(plots.by_case(scores, organ), "The measures of each case. The legends give the medians.")
     if doubts := scores.doubts(organ):
         found = doubts.summary()
         recall = f", which holds {found['flagged_recall']:.0%} of that" if "auc" in found else ""
         yield "<h3>Doubt: reliability and ROC</h3>"
-        yield _picture(
+        yield picture(
             plots.doubt_quality(doubts),
             f"{found['wrong_share']:.1%} of the boundary is off by more than {scores.tolerance_mm:g} mm. "
             f"{found['flagged_share']:.1%} is flagged{recall}. "
@@ -102,7 +79,7 @@ def _organ(scores: Scores, organ: str) -> Iterator[str]:
     for case, score in ranked[:WORST_SHOWN]:
         final = score.stages[FINAL]
         caption = f"{case}: Dice {final.dice:.3f}, Hausdorff distance {_cell(final.hausdorff_mm, 1)} mm"
-        yield _picture(plots.overlay(score.views), caption)
+        yield picture(plots.overlay(score.views), caption)
     rows = (
         [
             case,
@@ -110,7 +87,7 @@ def _organ(scores: Scores, organ: str) -> Iterator[str]:
         ]
         for case, score in ranked
     )
-    yield f"<details><summary>Every case</summary>{_table(['Case', *_HEADINGS], rows)}</details>"
+    yield f"<details><summary>Every case</summary>{table(['Case', *_HEADINGS], rows)}</details>"
 
 
 def _medians(scores: Scores, organ: str, stage: str) -> list[str]:
@@ -119,19 +96,3 @@ def _medians(scores: Scores, organ: str, stage: str) -> list[str]:
 
 def _cell(value: float, digits: int) -> str:
     return f"{value:.{digits}f}" if value < float("inf") else "–"
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>\n"
-
-    return f"<table>{line('th', headings)}{''.join(line('td', row) for row in rows)}</table>"
-
-
-def _list(items: Iterable[tuple[str, str]]) -> str:
-    return "<ul>" + "".join(f"<li>{escape(case)}: {escape(text)}</li>" for case, text in items) + "</ul>"
-
-
-def _picture(svg: str, caption: str) -> str:
-    image = f'<img src="{data_link("image/svg+xml", svg.encode())}" alt="{escape(caption)}">'
-    return f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>"

@@ -3,7 +3,7 @@
 import numpy as np
 from contourpy import contour_generator
 
-from mreps.reports.svg import GREY, Curve, chart, element, grey_picture, path_of, side_by_side, text
+from mreps.reports.svg import GREY, Curve, bitmap, chart, element, path_of, side_by_side, text
 from mreps.workflows.scores import FINAL, Doubts, Scores
 from mreps.workflows.views import PLANES, Views
 
@@ -68,9 +68,7 @@ def overlay(views: Views) -> str:
 
 def _view(views: Views, plane: int, name: str) -> str:
     """Draw one plane with its masks' outlines."""
-    parts = [
-        grey_picture(np.full((1, 1), 30, np.uint8) if views.image is None else views.image[plane], _VIEW)
-    ]
+    parts = [bitmap(np.full((1, 1), 30, np.uint8) if views.image is None else views.image[plane], _VIEW)]
     for mask, (colour, dashes) in _OUTLINES.items():
         values = views.masks[mask][plane]
         lines = (

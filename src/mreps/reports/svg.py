@@ -108,14 +108,14 @@ def chart(
     return "".join(parts)
 
 
-def grey_picture(values: Array, size: int) -> str:
-    """Return bytes, indexed [row, column], as a square picture."""
+def bitmap(values: Array, size: int) -> str:
+    """Return bytes, indexed [row, column] and perhaps [red, green, blue], as a square picture."""
 
     def chunk(kind: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
-    header = struct.pack(">2I5B", values.shape[1], values.shape[0], 8, 0, 0, 0, 0)
-    rows = zlib.compress(np.pad(values, ((0, 0), (1, 0))).tobytes())  # each starts with its filter, none
+    header = struct.pack(">2I5B", values.shape[1], values.shape[0], 8, 2 * (values.ndim == 3), 0, 0, 0)
+    rows = zlib.compress(np.insert(values.reshape(len(values), -1), 0, 0, axis=1).tobytes())  # 0: no filter
     png = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
     return element("image", href=data_link("image/png", png), width=size, height=size)
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
+from mreps.imaging.surface import Surface
 from mreps.medial.mrep import MRep
 from mreps.shape.groups import LEAST_CASES, Groups, two_groups
 from mreps.shape.mean import alignments
@@ -37,11 +39,12 @@ class Study:
         """(cases, modes) in standard deviations."""
         return np.array([self.shape.scores(model) for model in self.models])
 
-    def case_rows(self) -> list[dict[str, float]]:
+    def case_rows(self, boundaries: Sequence[Surface | None] = ()) -> list[dict[str, float]]:
         """Return each case's volume, thickness and mode scores."""
         return [
-            measures(model) | {f"mode_{number}": float(score) for number, score in enumerate(scores, 1)}
-            for model, scores in zip(self.models, self.scores, strict=True)
+            measures(model, boundary)
+            | {f"mode_{number}": float(score) for number, score in enumerate(scores, 1)}
+            for model, scores, boundary in zip_longest(self.models, self.scores, boundaries)
         ]
 
     def mode_rows(self) -> list[dict[str, float]]:
@@ -95,12 +98,12 @@ class Study:
         return min(len(self.shape.variances), MOST_MODES)
 
 
-def measures(model: MRep) -> dict[str, float]:
+def measures(model: MRep, boundary: Surface | None = None) -> dict[str, float]:
     """Return the volume, and the thickness: twice the mean length of all but crest and end spokes."""
     sides, surface = model.figure.wiring.sides, model.surface
     areas = model.mesh.blend.T @ surface.areas
     return {
-        "volume_ml": surface.volume_mm3 / 1000,
+        "volume_ml": (boundary or model.surface).volume_mm3 / 1000,
         "thickness_mm": float(2 * np.average(model.spoke_lengths[sides], weights=areas[sides])),
         "greatest_thickness_mm": float(2 * model.radii.max()),
     }

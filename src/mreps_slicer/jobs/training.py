@@ -19,6 +19,7 @@ from mreps.io.files import existing, visible_files
 from mreps.io.labels.contents import labels_in
 from mreps.io.names import kind_of
 from mreps.io.stored.prior_file import FittedCases, read_fitted, write_fitted
+from mreps.shape.differences import Difference
 from mreps.workflows import cohorts
 from mreps.workflows.batch import Batch, logged
 from mreps.workflows.evaluate import left_out_scores
@@ -128,6 +129,18 @@ def export_study(progress: Progress, file: str, excluded: tuple[str, ...], folde
     with logged() as notes:
         study(cohorts.fits_of(_included(file, excluded, 2)), out=folder, progress=progress)
     return " ".join([f"Wrote cases.csv and modes.csv in {folder}.", *notes])
+
+
+def compare_groups(
+    progress: Progress, file: str, excluded: tuple[str, ...], covariates: str, test: str, out: str | None
+) -> tuple[dict[str, dict[str, Difference]], str]:
+    """Return the differences by organ and term, and what to tell the user."""
+    with logged() as notes:
+        fits = cohorts.fits_of(_included(file, excluded, 2))
+        shapes = study(fits, out=out, covariates=covariates, test=test, progress=progress)
+    return shapes.differences, " ".join(
+        [*([f"Wrote tests.csv and the maps in {out}."] if out else []), *notes]
+    )
 
 
 def _fit(progress: Progress, file: str, batch: Batch[Any], sources: cohorts.Sources, method: Method) -> Fits:

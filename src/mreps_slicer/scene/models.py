@@ -17,17 +17,21 @@ from mreps.io.stored.mrep_file import read_mrep
 from mreps.medial.mrep import MRep
 from mreps_slicer.scene.nodes import LPS_TO_RAS, Node, add_node, remove, with_role
 
-_COLOURS, _DROPPED = "colours", "dropped"  # roles
-_RAMP = np.array([(0.2, 0.7, 0.9), (1.0, 0.9, 0.2), (0.9, 0.1, 0.1)])  # blue, yellow, red
+_COLOURS, _SIGNED, _DROPPED = "colours", "signed colours", "dropped"  # roles
+_RAMPS = {
+    _COLOURS: np.array([(0.2, 0.7, 0.9), (1.0, 0.9, 0.2), (0.9, 0.1, 0.1)]),  # blue, yellow, red
+    _SIGNED: np.array([(0.1, 0.35, 0.8), (0.94, 0.94, 0.94), (0.8, 0.15, 0.15)]),  # blue, white, red
+}
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A point array that colours a model, from 0 to `top`."""
+    """A point array that colours a model, from 0 to `top`, or from `-top` if it is signed."""
 
     array: str
     title: str
     top: float
+    signed: bool = False
 
 
 def add_model(name: str, role: str, colour: Any = (1, 1, 1), *, scratch: bool = False) -> Node:
@@ -48,9 +52,9 @@ def colour_by(node: Node, scale: Scale, *, legend: bool) -> None:
     display = node.GetDisplayNode()
     with slicer.util.NodeModify(display):
         display.SetActiveScalar(scale.array, vtk.vtkAssignAttribute.POINT_DATA)
-        display.SetAndObserveColorNodeID(_colour_table().GetID())
+        display.SetAndObserveColorNodeID(_colour_table(_SIGNED if scale.signed else _COLOURS).GetID())
         display.SetScalarRangeFlag(display.UseManualScalarRange)
-        display.SetScalarRange(0, scale.top)
+        display.SetScalarRange(-scale.top if scale.signed else 0, scale.top)
         display.SetScalarVisibility(True)
     if legend:
         key = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(node)
@@ -126,12 +130,12 @@ def _cells(points: Array, lines: Array, quads: Array) -> Any:
     return mesh
 
 
-def _colour_table() -> Node:
-    if tables := with_role(_COLOURS):
+def _colour_table(role: str) -> Node:
+    if tables := with_role(role):
         return tables[0]
-    table = add_node("ColorTable", "M-rep colours", _COLOURS)
+    table = add_node("ColorTable", f"M-rep {role}", role)
     table.SetHideFromEditors(False)  # or the Save dialog would leave it out
-    shades = np.column_stack([np.interp(np.linspace(0, 2, 32), range(3), part) for part in _RAMP.T])
+    shades = np.column_stack([np.interp(np.linspace(0, 2, 32), range(3), part) for part in _RAMPS[role].T])
     with slicer.util.NodeModify(table):
         table.SetTypeToUser()
         table.SetNumberOfColors(len(shades))
