@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from mreps.imaging.transforms import about, affine, apply
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.segmentation.alignment.frame import choose_frame
+from mreps.alignment.frame import choose_frame
 
 
 def points_in(*masks):

@@ -11,17 +11,44 @@ from mreps.phantoms.pelvis_body import AIR
 _EVERYWHERE = np.full(3, 1e4)
 
 
-def cone_beam(scan: Scan, *, centre: Array | None = None, field_mm: float = 250.0, seed: int = 0) -> Scan:
-    """Return the scan with an offset of 100 HU, shading, double the noise and a round field of view.
+def cone_beam(
+    scan: Scan,
+    *,
+    centre: Array | None = None,
+    field_mm: float = 250.0,
+    length_mm: float = 175.0,
+    seed: int = 0,
+) -> Scan:
+    """Return the scan as an uncorrected cone-beam CT of a treatment room shows it.
 
-    The field is a cylinder along z through `centre`, by default the middle of the image.
+    The field is a cylinder along z round `centre`, by default the middle of the image, and is padded with
+    -1000. Values lie about 200 HU low. Towards the rim they rise by some 600 HU on one side and fall as far
+    on the others. Contrast is flattened, gas and bone throw streaks, and the noise is doubled.
     """
     rng, canvas = np.random.default_rng(seed), _canvas(scan)
     points = canvas.around(scan.grid.centre if centre is None else centre, _EVERYWHERE)[1]
-    radial = (points[0] ** 2 + points[1] ** 2) / (field_mm / 2) ** 2
-    shading = 100 + 60 * (radial - 0.5) + 25 * ripple(rng, points, 300, 3)
-    noise = rng.standard_normal(scan.grid.shape, np.float32) * (3**0.5 * _noise_level(canvas.array))
-    return _scan(scan, np.where(radial <= 1, canvas.array + shading + noise, AIR))
+    radial, angle = np.hypot(points[0], points[1]) / (field_mm / 2), np.arctan2(points[1], points[0])
+    rim = np.minimum(radial, 1) ** 6 * (1100 * np.exp(2 * np.cos(angle - rng.uniform(0, 7)) - 2) - 500)
+    shading = rng.normal(-200, 40) + rim + 60 * ripple(rng, points, 200, 6)
+    soft = ndimage.gaussian_filter(canvas.array, 0.8 / scan.grid.spacing)
+    noise = rng.standard_normal(scan.grid.shape, np.float32) * (2 * _noise_level(canvas.array))
+    values = 0.85 * soft + shading + _streaks(canvas, points, radial < 0.9, rng) + noise
+    seen = (radial <= 1) & (np.abs(points[2]) <= length_mm / 2)
+    return _scan(scan, np.where(seen, np.maximum(values, AIR), AIR))
+
+
+def _streaks(canvas: Canvas, points: Array, within: Array, rng: np.random.Generator) -> Array:
+    """Return rays, in HU, from some of the gas and bone; each lies in the slices next to its source."""
+    inner = ndimage.uniform_filter(canvas.array, 9) > -500
+    sources = np.argwhere(within & inner & (np.abs(canvas.array) > 400))
+    streaks = np.zeros(canvas.array.shape, np.float32)
+    for source in sources[rng.integers(len(sources), size=30)] if len(sources) else ():
+        x, y, z = points - points[:, *source, None, None, None]
+        near = np.abs(z) < 12
+        angle, distance = np.arctan2(y[near], x[near]), np.hypot(x[near], y[near])
+        rays = sum(np.cos(2 * turns * angle + rng.uniform(0, 7)) for turns in (2, 5, 9, 17))
+        streaks[near] += 45 * rays * np.cos(z[near] * np.pi / 24) * 25 / (25 + distance)
+    return streaks
 
 
 def with_contrast(scan: Scan, organ: Volume, *, rise_hu: float = 300.0, share: float = 1.0) -> Scan:

@@ -11,7 +11,7 @@ from mreps.fitting.mask import Fit
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.volume import Scan, Volume
 from mreps.medial.mrep import MRep
-from mreps.segmentation.alignment.frame import Frame
+from mreps.alignment.frame import Frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Scan
-from mreps.segmentation.alignment.frame import Frame
+from mreps.alignment.frame import Frame
 from mreps.segmentation.boundary.flat_ends import FlatEnds
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.doubt.model import DoubtModel, Trial

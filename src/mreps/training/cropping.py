@@ -10,7 +10,7 @@ from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import points_in
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan, Volume
-from mreps.segmentation.alignment.frame import Frame, Placement
+from mreps.alignment.frame import Frame, Placement
 from mreps.segmentation.cohort import Region, Sample, scan_digest
 from mreps.training.cases import Case, CaseSource
 

@@ -12,9 +12,9 @@ from mreps.imaging.masks import points_in
 from mreps.imaging.registration.images import values_on
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Volume
-from mreps.segmentation.alignment.atlas import build_atlas
-from mreps.segmentation.alignment.frame import Frame, choose_frame
-from mreps.segmentation.alignment.template import Subject
+from mreps.alignment.atlas import build_atlas
+from mreps.alignment.frame import Frame, choose_frame
+from mreps.alignment.template import Subject
 from mreps.segmentation.cohort import Cohort, Sample, scan_digest
 from mreps.training.cases import CaseSource
 from mreps.training.cropping import Cropped, cleaned

@@ -17,7 +17,7 @@ from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
 from mreps.phantoms.phantom import Phantom
 from mreps.phantoms.subtle import second_channel_organ, textured_organ
-from mreps.segmentation.alignment.frame import Frame, Placement
+from mreps.alignment.frame import Frame, Placement
 
 
 @cache

@@ -31,16 +31,16 @@ class Intensities:
     def span(self) -> str:
         return f"{self.low:.4g} to {self.high:.4g}"
 
-    def seen_as(self, look: Look, values: Array) -> Array:
+    def seen_as(self, look: Look, values: Array, level) -> Array:
         """Return what is matched of these values, with NaN for those that must not steer."""
         if look == "signal":
             blank = values <= self.least if self.low < self.high else False
             return np.where(blank, np.nan, np.minimum(values, self.ceiling) / (self.high - self.least))
-        values = values - np.float32(self.offset)
+        padding, values = values < -950, values - level
         if look == "bone":
-            seen, ignored = np.clip(values, 130, 600), (values > _METAL_HU) | (values < _AIR_HU)
+            seen, ignored = np.clip(values, 130, 600), (values > _METAL_HU) | (values < _AIR_HU) | padding
         else:
-            seen, ignored = np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2, values > _METAL_HU
+            seen, ignored = np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2, (values > _METAL_HU) | padding
         seen /= 500
         np.copyto(seen, np.nan, where=ignored)
         return seen

@@ -7,7 +7,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine, apply
 from mreps.phantoms.subtle import textured_organ
-from mreps.segmentation.alignment.landmarks import match_landmarks
+from mreps.alignment.landmarks import match_landmarks
 
 NAMES = ("left", "right", "front", "top", "back")
 POINTS = np.array([[16.0, 0, 0], [-16, 0, 0], [2, -10, 0], [0, 1, 12], [-3, 10, -2]])

@@ -9,7 +9,7 @@ from mreps.base.arrays import Array
 from mreps.imaging.registration.probes import Agreement, agreement, register
 from mreps.imaging.transforms import about, affine, apply, scale_of
 from mreps.imaging.volume import Volume
-from mreps.segmentation.alignment.template import Subject, Template, build_template
+from mreps.alignment.template import Subject, Template, build_template
 
 CHANCE = 0.3
 """Unrelated anatomy, aligned as well as it can be, agrees by nearly this much."""

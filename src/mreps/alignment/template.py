@@ -8,13 +8,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from mreps.alignment.shading import tissue_level
 from mreps.base.arrays import Array
 from mreps.imaging.registration.images import blurred, thinned, values_on
 from mreps.imaging.registration.probes import Probes, agreement, choose_probes, register
 from mreps.imaging.registration.search import best_shifts
 from mreps.imaging.transforms import about, affine, apply
 from mreps.imaging.volume import Grid, Volume
-from mreps.segmentation.alignment.intensity import Intensities, Look, intensities_of
+from mreps.alignment.intensity import Intensities, Look, intensities_of
 
 _REACH_MM = 90.0  # how far from the organs a template goes
 _COARSE_VOXELS, _FINE_VOXELS = 22, 64  # across a template
@@ -39,7 +40,12 @@ class Subject:
         grid = self.image.grid
         within = grid.world(np.clip(grid.index(points), 0, np.array(grid.shape) - 1))
         part = thinned(self.image, spacing / 2, grid.box(within, 3 * spacing))
-        return blurred(part.with_array(self.intensities.seen_as(look, part.array)), spacing)
+        level = self.level.resampled(part.grid).array if look != "signal" else 0
+        return blurred(part.with_array(self.intensities.seen_as(look, part.array, level)), spacing)
+
+    @cached_property
+    def level(self) -> Volume:
+        return tissue_level(self.image)
 
     def whole(self, look: Look, spacing: float) -> Volume:
         if (look, spacing) not in self._wholes:

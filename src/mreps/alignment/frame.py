@@ -12,10 +12,10 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine, apply
 from mreps.imaging.volume import Modality, Scan
-from mreps.segmentation.alignment.atlas import CHANCE, Atlas, Match, build_atlas
-from mreps.segmentation.alignment.intensity import Kind, usual_kind
-from mreps.segmentation.alignment.landmarks import match_landmarks
-from mreps.segmentation.alignment.template import Subject
+from mreps.alignment.atlas import CHANCE, Atlas, Match, build_atlas
+from mreps.alignment.intensity import Kind, usual_kind
+from mreps.alignment.landmarks import match_landmarks
+from mreps.alignment.template import Subject
 
 _POOR_SHARE = 0.7  # of the lowest training score; below it an alignment is suspect
 
