@@ -70,6 +70,7 @@ def phantom_prior(phantom_prior_file):
 @pytest.fixture
 def brief_training(monkeypatch):
     """Train networks for a moment only, in this process: for tests of the plumbing round training."""
-    monkeypatch.setattr("mreps.training.members.COPIES", 8)
-    monkeypatch.setattr("mreps.training.members.STEPS", (80, 80))
+    monkeypatch.setattr("mreps.appearance.learned.training.COPIES", 2)
+    monkeypatch.setattr("mreps.training.networks.LOCALISER_STEPS", 500)
+    monkeypatch.setattr("mreps.training.networks.STEPS", 250)
     monkeypatch.setattr("mreps.base.parallel.usable_cores", lambda: 1)

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 from support.results import organ_of, slab
 
-from mreps.segmentation.doubt.model import DoubtModel, Signs, Trial
-from mreps.segmentation.doubt.risk import REASONS, UNLIKE, Risk
+from mreps.uncertainty.model import DoubtModel, Signs, Trial
+from mreps.uncertainty.risk import REASONS, UNLIKE, Risk
 
 
 def trial(seed):

@@ -24,7 +24,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
 from mreps.imaging.measures import compare_masks, vertex_errors
 from mreps.phantoms.pelvis import COARSE, pelvis_day
-from mreps.segmentation.editing.edit import edit_organ, mark_fine, with_tolerance
+from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import segment_scan
 

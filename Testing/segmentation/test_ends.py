@@ -11,7 +11,7 @@ from mreps.imaging.transforms import affine
 from mreps.segmentation.boundary.ends import with_flat_ends
 from mreps.segmentation.boundary.flat_ends import FlatEnds, flat_ends
 from mreps.segmentation.boundary.trimming import Plane, clear_planes, trimmed
-from mreps.segmentation.editing.edit import edit_organ
+from mreps.editing.edit import edit_organ
 from mreps.segmentation.result import Result
 
 

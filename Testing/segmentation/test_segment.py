@@ -12,7 +12,7 @@ from mreps.medial.legality import is_legal
 from mreps.phantoms.degradations import cone_beam, with_implant
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
 from mreps.segmentation.boundary.trimming import voxel_across
-from mreps.segmentation.editing.edit import mark_fine
+from mreps.editing.edit import mark_fine
 from mreps.segmentation.neighbours import Neighbour, predicted
 from mreps.segmentation.options import Options
 from mreps.segmentation.segment import run_stage, segment_scan

@@ -10,7 +10,7 @@ from mreps.imaging.marks import Contour
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.medial.legality import is_legal
-from mreps.segmentation.doubt.risk import Risk
+from mreps.uncertainty.risk import Risk
 from mreps.segmentation.result import OrganResult, Result
 
 GRID = Grid.spanning(np.full(3, -45.0), np.full(3, 45.0), 1.0)

@@ -44,9 +44,9 @@ if TYPE_CHECKING:
     from mreps.reports.verbs.demo import demo
     from mreps.reports.verbs.evaluate import evaluate
     from mreps.reports.verbs.study import study
-    from mreps.segmentation.doubt.patches import Patch
     from mreps.segmentation.prior import Prior
     from mreps.segmentation.result import OrganResult, Result
+    from mreps.uncertainty.patches import Patch
     from mreps.workflows.batch import Batch
     from mreps.workflows.demo import Demo
     from mreps.workflows.edit import edit
@@ -87,7 +87,6 @@ _HOMES = {
         "reports.verbs.demo": "demo",
         "reports.verbs.evaluate": "evaluate",
         "reports.verbs.study": "study",
-        "segmentation.doubt.patches": "Patch",
         "segmentation.prior": "Prior",
         "segmentation.result": "OrganResult Result",
         "workflows.batch": "Batch",

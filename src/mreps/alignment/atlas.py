@@ -5,19 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mreps.alignment.template import Subject, Template, build_template
 from mreps.base.arrays import Array
 from mreps.imaging.registration.probes import Agreement, agreement, register
 from mreps.imaging.transforms import about, affine, apply, scale_of
 from mreps.imaging.volume import Volume
-from mreps.alignment.template import Subject, Template, build_template
 
 CHANCE = 0.3
 """Unrelated anatomy, aligned as well as it can be, agrees by nearly this much."""
 
-_SAME_BONES = 0.8  # from this correlation of the bones on, two scans are of one patient
+_SAME_BONES = 0.75  # from this correlation of the bones on, two scans are of one patient
+_SOME_BONES = 0.04  # the share of the template's that a cone beam's small field must show for that
 _FIRM = 0.45  # soft tissue that agrees less than this, as between two pelvises, only misleads
 _SCALES = (0.65, 1.55)  # beyond these, an alignment has run away
 _MOST_GROWTH = 1.15  # in the last step, where a small region would let the size run away
+_MOST_STEP_MM = 12.0  # by which the image may move a placement that the clinic gave
 _HALF_TURNS = [affine(np.diag(signs)) for signs in ([-1, -1, 1], [-1, 1, -1], [1, -1, -1])]
 
 
@@ -29,6 +31,7 @@ class Match:
     in_view: float  # the share of the organs' neighbourhood that the image covers
     same_patient: bool
     turned_over: bool  # the image matches better after half a turn
+    bones_seen: float  # the share of the template's bones that the image shows
 
     @property
     def score(self) -> float:
@@ -47,11 +50,12 @@ class Atlas:
         guide = self.bones or self.anatomy  # no couch, padding or cone-beam edge looks like bones
         outline = guide.outline(subject)
         matrix, merit = guide.search(outline, hints)
-        detail, same = guide.detail(subject, matrix), False
+        detail, same, bones_seen = guide.detail(subject, matrix), False, 0.0
         if one_patient:
             rigid = register(guide.fine, detail, matrix, scale=False)
             bones = agreement(guide.fine, detail, rigid)
-            same = bones.correlation >= _SAME_BONES and bones.seen > 0.1
+            same = bones.correlation >= _SAME_BONES and bones.seen > _SOME_BONES
+            bones_seen = bones.seen
         if same:
             matrix, whole = rigid, bones.score
         else:
@@ -70,7 +74,16 @@ class Atlas:
         turns = [] if same or whole > 0.5 else _HALF_TURNS[: 1 if near.score > 0.6 else 3]
         turned = any(guide.search(outline.transformed(turn))[1] > max(1.2 * merit, 0.5) for turn in turns)
         covered = subject.image.grid.contains(apply(matrix, self.anatomy.near.points)).mean()
-        return Match(matrix, whole, near, min(float(covered), near.seen), same, turned)
+        return Match(matrix, whole, near, min(float(covered), near.seen), same, turned, bones_seen)
+
+    def refined(self, subject: Subject, start: Array) -> tuple[Array, Agreement]:
+        """Return a known placement after a small rigid step round the organs, and the agreement there."""
+        image = self.anatomy.surroundings(subject, start)
+        matrix, near = _finish(self.anatomy, image, start, scale=False, least=0.0)
+        centre = self.anatomy.near.centre
+        if np.linalg.norm(apply(matrix, centre) - apply(start, centre)) > _MOST_STEP_MM:
+            return start, agreement(self.anatomy.near, image, start)
+        return matrix, near
 
 
 def build_atlas(

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from mreps.alignment.shading import PADDING_HU
 from mreps.base.arrays import Array
 from mreps.base.choices import ModalityChoice, require_choice
 from mreps.base.errors import InputError
@@ -15,7 +16,7 @@ from mreps.imaging.volume import Modality, Scan, Volume
 Look = Literal["bone", "tissue", "signal"]
 """CT's bones alone; all of CT's tissues; or values on no fixed scale, as in MR."""
 
-_MUSCLE_HU, _METAL_HU, _AIR_HU = 40.0, 2000.0, -400.0
+_METAL_HU, _AIR_HU = 2000.0, -400.0
 
 
 @dataclass(frozen=True)
@@ -25,22 +26,27 @@ class Intensities:
     high: float  # the 99.5th percentile of what is above the least value
     ceiling: float  # above it are fat and vessels in MR, which would outshine all else
     hounsfield: bool
-    offset: float  # how far muscle is above its usual Hounsfield value, as it may be in cone-beam CT
 
     @property
     def span(self) -> str:
         return f"{self.low:.4g} to {self.high:.4g}"
 
-    def seen_as(self, look: Look, values: Array, level) -> Array:
-        """Return what is matched of these values, with NaN for those that must not steer."""
+    def seen_as(self, look: Look, values: Array, level: Array | float = 0.0) -> Array:
+        """Return what is matched of these values, with NaN for those that must not steer.
+
+        `level` is the soft tissue's own in CT, which a cone beam's shading moves.
+        """
         if look == "signal":
             blank = values <= self.least if self.low < self.high else False
             return np.where(blank, np.nan, np.minimum(values, self.ceiling) / (self.high - self.least))
-        padding, values = values < -950, values - level
+        padding, values = values < PADDING_HU, values - level
         if look == "bone":
             seen, ignored = np.clip(values, 130, 600), (values > _METAL_HU) | (values < _AIR_HU) | padding
         else:
-            seen, ignored = np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2, (values > _METAL_HU) | padding
+            seen, ignored = (
+                np.clip(values, -200, 100) + np.clip(values, -200, 600) / 2,
+                (values > _METAL_HU) | padding,
+            )
         seen /= 500
         np.copyto(seen, np.nan, where=ignored)
         return seen
@@ -51,7 +57,7 @@ def intensities_of(image: Volume) -> Intensities:
     values = thinned(image, (np.prod(image.grid.shape) * image.grid.voxel_mm3 / 30_000) ** (1 / 3)).array
     values = np.sort(values[np.isfinite(values)])
     if not len(values) or values[0] == values[-1]:
-        return Intensities(0.0, 0.0, 0.0, 0.0, False, 0.0)
+        return Intensities(0.0, 0.0, 0.0, 0.0, False)
     low, high = values[len(values) // 200], np.percentile(values[values > values[0]], 99.5)
     tissue = np.median(values[values > values.mean(dtype=float)])
     ceiling = min(high, tissue + 0.5 * (tissue - min(low, 0)))
@@ -59,10 +65,7 @@ def intensities_of(image: Volume) -> Intensities:
     # CT in Hounsfield units has fat or air below zero, and most of the body near it.
     negative = low < -max(30, 0.02 * high)
     hounsfield = negative and len(soft) > max(0.4 * np.sum(values > -500), 0.005 * len(values))
-    offset = np.percentile(soft, 75) - _MUSCLE_HU if hounsfield else 0.0
-    return Intensities(
-        float(values[0]), float(low), float(high), float(ceiling), bool(hounsfield), float(offset)
-    )
+    return Intensities(float(values[0]), float(low), float(high), float(ceiling), bool(hounsfield))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,9 @@ def tissue_level(image: Volume) -> Volume:
     sample = thinned(image, _CELL_MM)
     values = np.nan_to_num(sample.array, nan=PADDING_HU)
     soft, sigma = values > PADDING_HU, _REACH_MM / sample.grid.spacing
-    level = np.full(values.shape, np.median(values[values > -600]) if (values > -600).any() else 0, np.float32)
+    level = np.full(
+        values.shape, np.median(values[values > -600]) if (values > -600).any() else 0, np.float32
+    )
     for widening in (4, 2, 1, 1):
         away = values - level
         weights = soft * np.where((away > widening * _SOFT_HU[0]) & (away < widening * _SOFT_HU[1]), 1, 0.01)

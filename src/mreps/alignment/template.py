@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from mreps.alignment.intensity import Intensities, Look, intensities_of
 from mreps.alignment.shading import tissue_level
 from mreps.base.arrays import Array
 from mreps.imaging.registration.images import blurred, thinned, values_on
@@ -15,9 +16,8 @@ from mreps.imaging.registration.probes import Probes, agreement, choose_probes, 
 from mreps.imaging.registration.search import best_shifts
 from mreps.imaging.transforms import about, affine, apply
 from mreps.imaging.volume import Grid, Volume
-from mreps.alignment.intensity import Intensities, Look, intensities_of
 
-_REACH_MM = 90.0  # how far from the organs a template goes
+REACH_MM = 90.0  # how far from the organs a template goes
 _COARSE_VOXELS, _FINE_VOXELS = 22, 64  # across a template
 _NEAR_VOXELS = 2.5  # the organs' neighbourhood, as a standard deviation in fine voxels
 _UNMISTAKABLE = 0.8  # a coarse agreement after which no other start is tried
@@ -97,8 +97,8 @@ def build_template(
     Return None if the images show nothing of this look.
     """
     image = subjects[0].image.grid
-    low = np.maximum(organs.min(axis=0) - _REACH_MM, image.corners.min(axis=0))
-    high = np.minimum(organs.max(axis=0) + _REACH_MM, image.corners.max(axis=0))
+    low = np.maximum(organs.min(axis=0) - REACH_MM, image.corners.min(axis=0))
+    high = np.minimum(organs.max(axis=0) + REACH_MM, image.corners.max(axis=0))
     width, voxel = np.prod(high - low) ** (1 / 3), image.voxel_mm3 ** (1 / 3)
     overview, picture = (
         _mean_image(look, subjects, matrices, Grid.spanning(low, high, max(width / count, voxel)))

@@ -1,26 +1,74 @@
-"""What an image match says, and the interface that both matches share."""
+"""What an image match is asked, what it answers, and how several answers become one."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from mreps.appearance.view import View
+import numpy as np
+
+from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.boundary import Boundary
+from mreps.imaging.depths import depth_on, solid
+from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Volume
+from mreps.learning.lattice import lattice
+from mreps.medial.distance import signed_distance
 from mreps.medial.mrep import MRep
+
+MARGIN = 4  # voxels of its own lattice by which evidence reaches beyond the organ
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Where the image puts an organ's boundary, and how far each piece of it is trusted."""
+    """Where an organ is, in the prior's frame."""
 
-    boundary: Boundary
-    odds: Volume | None = None  # the log odds of being inside, from a match that has them
+    depth: Volume  # the signed distance to the boundary in mm, positive inside
+    sd_mm: Volume | float  # of that distance, where the boundary is near
+    boundary: Boundary | None = None  # from a match that finds points, each with a trust of its own
+
+    def sd_at(self, points: Array) -> Array:
+        return (
+            self.sd_mm.sample(points) if isinstance(self.sd_mm, Volume) else np.full(len(points), self.sd_mm)
+        )
+
+    @classmethod
+    def of_boundary(
+        cls, found: Boundary, model: MRep, source: Source, spacing_mm: float, sd_mm: float
+    ) -> "Evidence":
+        """Return the evidence of a match that moves each of a model's vertices; `sd_mm` is at full trust."""
+        surface = replace(model.implied, vertices=found.points)
+        grid = lattice(source.scan.grid, spacing_mm, surface.vertices, MARGIN * spacing_mm)
+        depth = signed_distance(surface, grid, MARGIN * spacing_mm)
+        return cls(depth, sd_mm / np.sqrt(max(np.average(found.trust, weights=found.areas), 1e-3)), found)
 
 
-class Match(Protocol):
-    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
-        """Search near a model whose vertices may be off by about `spread_mm`; None if nothing is seen.
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """An organ as the stages have it so far: the posterior's m-rep, and the solid that it and the image give."""
 
-        A `rough` look is sure to be followed by another, so it may skimp.
-        """
+    model: MRep
+    depth: Volume | None = None  # None while the m-rep is all that is known
+
+    def depth_within(self, source: Source, spacing_mm: float, margin_mm: float) -> Volume:
+        if self.depth is not None:
+            return self.depth
+        grid = lattice(source.scan.grid, spacing_mm, self.model.tips, margin_mm)
+        return self.model.signed_distance(grid, margin_mm)
+
+
+Evaluation = Callable[[Source, Mapping[str, Estimate], Sequence[str]], Mapping[str, Evidence]]
+"""One evaluation of a match: given all the organs' estimates, the evidence on those named, where it has any."""
+
+
+def fused(first: Evidence, *others: Evidence) -> Evidence:
+    """Return the precision-weighted mean, on the lattice of the first and with its SD."""
+    if not others:
+        return first
+    grid, total, precision = first.depth.grid, np.float32(0), np.float32(0)
+    for one in (first, *others):
+        sd = one.sd_mm
+        sds = np.float32(sd) if not isinstance(sd, Volume) else averaged(sd, grid).array
+        total = total + (one.depth.array if one is first else depth_on(one.depth, grid)) / sds**2
+        precision = precision + 1 / sds**2
+    depth = solid(first.depth.with_array(total / precision))
+    return Evidence(depth, first.sd_mm) if depth else first

@@ -1,8 +1,9 @@
-"""A labelled organ, as every image match learns from it."""
+"""A labelled scan, as every image match learns from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mreps.appearance.view import Source
+from mreps.base.arrays import Array
 from mreps.imaging.volume import Volume
 from mreps.medial.mrep import MRep
 
@@ -14,4 +15,15 @@ class Example:
     source: Source
     mask: Volume
     model: MRep
-    mean: MRep | None = None  # what its atoms correspond to, if that is not the prior's mean
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """One scan and all the organs that are labelled in it, in the prior's frame."""
+
+    source: Source
+    masks: dict[str, Volume]
+
+    def transformed(self, matrix: Array) -> "Labelled":
+        masks = {name: mask.transformed(matrix) for name, mask in self.masks.items()}
+        return Labelled(replace(self.source, scan=self.source.scan.transformed(matrix)), masks)

@@ -74,13 +74,23 @@ def comparison(mask: Volume, truth: Volume, tolerance_mm: float = USUAL_TOLERANC
 
 
 def vertex_errors(surface: Surface, truth: Volume) -> Array:
-    """Return each vertex's distance to the truth in mm, raised where it is nearest to a missed part."""
+    """Return each vertex's distance to the truth in mm, raised where it is nearest to a missed part.
+
+    A label does not say where its boundary runs within a thick slice, so nothing counts within one.
+    """
     part = _true_part(truth)
     boundary = _faces(_moved_to(part, _covering(truth.grid, part.grid.corners)), (truth.grid,))[0]
-    errors = KDTree(boundary).query(surface.vertices)[0]
+    spacing, axes = truth.grid.spacing, truth.matrix[:3, :3] / truth.grid.spacing
+
+    def shortened(offsets: Array) -> Array:
+        along = offsets @ axes
+        return (along - along.clip(-(spacing - spacing.min()) / 2, (spacing - spacing.min()) / 2)) @ axes.T
+
+    near = KDTree(boundary).query(surface.vertices, [*range(1, min(len(boundary), 4) + 1)])[1]
+    errors = norm(shortened(boundary[near] - surface.vertices[:, None])).min(axis=1)
     nearest = KDTree(surface.vertices).query(boundary)[1]
     # Each vertex stands for a disc of the surface, so that a coarse mesh is not taken for a wrong one.
-    offsets = boundary - surface.vertices[nearest]
+    offsets = shortened(boundary - surface.vertices[nearest])
     above = dot(offsets, surface.normals[nearest])
     aside = norm(offsets - above[:, None] * surface.normals[nearest]) - np.sqrt(surface.areas[nearest])
     np.maximum.at(errors, nearest, np.hypot(above, np.maximum(aside, 0)))

@@ -147,11 +147,11 @@ def _prior(path: Path) -> Lines:
     whose = "one patient's" if frame.one_patient else "a population's"
     yield f"{whose} prior, from {counted(len(samples), 'case')}"
     yield f"modality {frame.modality.upper()}, alignment {frame.method}, digest {prior.digest}"
-    cases = Counter(name for sample in samples for name in sample.regions)
+    cases = Counter(name for sample in samples for name in sample.labels)
     for organ in prior.cohort.organs:
         shape = prior.organs[organ.name].shape
         figure, label = shape.mean.figure, "" if organ.value is None else f" (label {organ.value})"
-        dice = np.median([s.regions[organ.name].fit.dice for s in samples if organ.name in s.regions])
+        dice = np.median([s.labels[organ.name].fit.dice for s in samples if organ.name in s.labels])
         yield (
             f"{organ.name}{label}: {figure.rows} x {figure.cols} {figure.kind}, "
             f"{millilitres(shape.mean.surface.volume_mm3)}, {counted(cases[organ.name], 'case')}, "

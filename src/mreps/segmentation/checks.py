@@ -45,13 +45,13 @@ def _check(contour: Contour, grid: Grid, organ: str) -> None:
     index = grid.index(points)
     if np.mean(((index > -1) & (index < grid.shape)).all(axis=1)) < LEAST_SEEN:
         raise InputError(
-            f"The contour of {organ} at {_place(points[0])} lies outside the image, which spans "
-            f"{_place(grid.corners.min(axis=0))} to {_place(grid.corners.max(axis=0))}. "
+            f"The contour of {organ} at {place_in_words(points[0])} lies outside the image, which spans "
+            f"{place_in_words(grid.corners.min(axis=0))} to {place_in_words(grid.corners.max(axis=0))}. "
             "Check that it was drawn on this scan, and that LPS and RAS are not confused."
         )
     if not contour.closed:
         return
-    name, normal = f"The contour of {organ} at {_place(points.mean(axis=0))}", contour.normal
+    name, normal = f"The contour of {organ} at {place_in_words(points.mean(axis=0))}", contour.normal
     if (depth := np.ptp(points @ normal)) > max(OFF_PLANE_MM, voxel[0]):
         raise InputError(f"{name} is closed, but {depth:.1f} mm out of one plane. Draw it on one slice.")
     starts = (points - points[0]) @ perpendiculars(normal).T @ [1, 1j]
@@ -62,7 +62,9 @@ def _check(contour: Contour, grid: Grid, organ: str) -> None:
     wide = np.minimum(np.abs(loops), np.abs(swept[-1] - loops)) > least  # less is a slip of the pen
     for meeting in at[wide]:
         if _passes_over(starts - meeting, np.sqrt(least) / 10):
-            place = _place(points[0] + np.array([meeting.real, meeting.imag]) @ perpendiculars(normal))
+            place = place_in_words(
+                points[0] + np.array([meeting.real, meeting.imag]) @ perpendiculars(normal)
+            )
             raise InputError(f"A contour of {organ} crosses itself at {place}. Draw it as one simple loop.")
     if abs(swept[-1]) < least:
         raise InputError(f"{name} encloses no area. Draw it round the organ, or delete it.")
@@ -97,5 +99,5 @@ def _cross(a: Array, b: Array) -> Array:
     return np.imag(np.conj(a) * b)
 
 
-def _place(point: Array) -> str:
+def place_in_words(point: Array) -> str:
     return "LPS ({:g}, {:g}, {:g}) mm".format(*np.rint(point) + 0.0)

@@ -7,29 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from mreps.base.arrays import Array
+from mreps.alignment.frame import Placement
 from mreps.base.choices import Stage
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress, part, silent
+from mreps.base.words import listed
+from mreps.imaging.frames import Registration
 from mreps.imaging.marks import Contour, Landmarks
-from mreps.imaging.volume import Grid, Scan
+from mreps.imaging.transforms import affine
+from mreps.imaging.volume import Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.boundary.ends import ended, with_flat_ends
-from mreps.segmentation.boundary.flat_ends import FlatEnds
-from mreps.segmentation.boundary.separation import separated
-from mreps.segmentation.boundary.trimming import flat_ends_among
-from mreps.segmentation.checks import check_contours
-from mreps.segmentation.editing.edit import as_reviewed
-from mreps.segmentation.neighbours import Neighbour, predicted
-from mreps.segmentation.no_prior.organ import segment_from_contours
+from mreps.segmentation.checks import check_contours, place_in_words
+from mreps.segmentation.drawn import drawn_overlaps, shift_to, without_dabs, without_tunnel
+from mreps.segmentation.ends import FlatEnds
+from mreps.segmentation.finishing import Setting
+from mreps.segmentation.no_prior import from_contours
 from mreps.segmentation.options import Options
-from mreps.segmentation.organ import require_seen, run_stages, search_for, stages_until
+from mreps.segmentation.placed import Placed
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult, Result
+from mreps.segmentation.separation import separated
+from mreps.segmentation.stages import voxel_stage
+from mreps.uncertainty.model import DoubtModel
+from mreps.uncertainty.verdict import Verdict, dice_lost, error_share
 
 Contours = Mapping[str, Sequence[Contour]]
 NONE: Mapping[str, Any] = MappingProxyType({})
 DEFAULTS = Options()
+MISSED_VOXELS = 2  # a contour missed by more gets a note
 
 
 def segment_scan(
@@ -38,6 +43,7 @@ def segment_scan(
     *,
     contours: Contours = NONE,
     landmarks: Landmarks | None = None,
+    registration: Registration | None = None,
     starts: Mapping[str, MRep] = NONE,
     organs: Sequence[str] | None = None,
     options: Options = DEFAULTS,
@@ -54,63 +60,28 @@ def segment_scan(
             raise InputError(f"There {lacking} for {name}, only for {', '.join(known)}.")
     for name in names:
         check_contours(contours.get(name, ()), scan.grid, name, least=0 if prior else 2)
+    drawn = {name: tuple(contours[name]) for name in names if contours.get(name)}
     if prior is None:
-        return _without_prior(scan, {name: contours[name] for name in names}, options, progress)
+        return _without_prior(scan, drawn, options, progress)
     progress(0, "Aligning")
-    placement = prior.frame.place(scan, landmarks=landmarks, other_patient=options.other_patient)
-    if not placement.same_patient and options.match == "auto":
-        options = replace(options, match="learned")  # another patient's likeness says nothing
-    scans = dict.fromkeys(names, scan)
-    result = segment_placed(
-        scans, prior, placement.matrix, contours, starts, landmarks, options, part(progress, 0.2, 1)
+    placement = prior.frame.place(
+        scan,
+        landmarks=landmarks,
+        registration=registration,
+        drawn=bool(drawn),
+        other_patient=options.other_patient,
     )
-    return replace(result, organs=separated(result.organs, scan.grid), notes=placement.notes)
-
-
-def segment_placed(
-    scans: Mapping[str, Scan],
-    prior: Prior,
-    placement: Array,
-    contours: Contours,
-    starts: Mapping[str, MRep],
-    landmarks: Landmarks | None,
-    options: Options,
-    progress: Progress = silent,
-) -> Result:
-    """Segment each organ in its scan, the surest first, so that it predicts its neighbours."""
-    inward = np.linalg.inv(placement)
-    found: dict[str, OrganResult] = {}
-    neighbours: list[Neighbour] = []
-
-    def unsureness(name: str) -> tuple[bool, float]:
-        organ = prior.organs[name]
-        return not (contours.get(name) or name in starts), organ.error_mm / organ.shape.mean.size_mm
-
-    for name in sorted(scans, key=unsureness):
-        progress(len(found) / len(scans), f"Segmenting {name}")
-        organ, scan, drawn = prior.organs[name], scans[name], tuple(contours.get(name, ()))
-        search = search_for(organ, scan, placement, drawn, options, landmarks)
-        if name in starts:
-            start, how = starts[name].transformed(inward), "given"
-        else:
-            start = search.start(predicted(organ, neighbours))
-            how = "contours" if drawn else "landmarks" if search.anchors else prior.frame.method
-        require_seen(name, start, scan, placement)
-        result = run_stages(
-            search,
-            start,
-            stages_until(options.until),
-            placement,
-            start=how,
-            tolerance_mm=options.tolerance_mm,
+    if drawn and not placement.sure:
+        placement = _by_drawing(placement, prior, drawn)
+    placed = Placed.of(scan, prior, placement, options, landmarks)
+    result = placed.segmented(names, drawn, starts, part(progress, 0.2, 1))
+    failed = [organ.verdict.grade == "failed" for organ in result.organs.values()]
+    if all(failed) and not (placement.sure or drawn or landmarks):
+        raise InputError(
+            f"Nothing in this scan is like the {listed(names)} of the training scans. Check that it shows the "
+            "same body part, in the same kind of image; or draw the organ on three slices."
         )
-        errors = result.risk.median_mm[: start.figure.spokes]
-        neighbours.append(
-            Neighbour(organ, result.model.transformed(inward), np.maximum(errors, organ.error_mm))
-        )
-        found[name] = _ended(name, replace(result, contours=drawn), organ.flat_ends, scan.grid, options)
-    progress(1, "Done")
-    return Result({name: found[name] for name in scans}, placement, prior.digest)
+    return result
 
 
 def run_stage(
@@ -122,43 +93,48 @@ def run_stage(
     options: Options = DEFAULTS,
     progress: Progress = silent,
 ) -> Result:
-    """Run one stage alone on each organ of a result, from where it stands. Edits and flat ends hold."""
+    """Run one stage alone on each organ of a result, from where it stands. All that the user gave holds."""
     if prior is None or prior.digest != result.prior_digest:
         raise InputError("A single stage needs the prior that made this result. Choose it, or segment again.")
-    inward = np.linalg.inv(result.placement)
-    found: dict[str, OrganResult] = {}
-    for name, organ in result.organs.items():
-        progress(len(found) / len(result.organs), f"Segmenting {name}")
-        after = run_stages(
-            search_for(prior.organs[name], scan, result.placement, organ.marks, options),
-            organ.model.transformed(inward),
-            [stage],
-            result.placement,
-            start=organ.start,
-            earlier={key: model.transformed(inward) for key, model in organ.stages.items()},
-            tolerance_mm=options.tolerance_mm,
-        )
-        after = replace(after, contours=organ.contours, edits=organ.edits)
-        for plane in flat_ends_among(organ.planes):
-            after = ended(after, plane, scan.grid)
-        after = as_reviewed(after, organ)
-        found[name] = _ended(
-            name, after, prior.organs[name].flat_ends, scan.grid, replace(options, until=stage)
-        )
-    return replace(result, organs=separated(found, scan.grid))
+    placement = Placement(result.placement, 1.0, result.match == "auto")
+    if result.match != "auto" and options.match == "auto":
+        options = replace(options, match=result.match)
+    return Placed.of(scan, prior, placement, replace(options, until=stage), result.landmarks).continued(
+        result, progress
+    )
+
+
+def _by_drawing(placement: Placement, prior: Prior, drawn: Contours) -> Placement:
+    """Return an unsure placement, moved so that the drawn organs lie on their contours."""
+    means = {name: prior.organs[name].shape.mean.transformed(placement.prior_to_scan) for name in drawn}
+    shift = np.mean([shift_to(means[name], contours) for name, contours in drawn.items()], axis=0)
+    return replace(placement, prior_to_scan=affine(shift=shift) @ placement.prior_to_scan)
 
 
 def _without_prior(scan: Scan, contours: Contours, options: Options, progress: Progress) -> Result:
     found: dict[str, OrganResult] = {}
     for done, (name, drawn) in enumerate(contours.items()):
-        share = part(progress, done / len(contours), (done + 1) / len(contours))
-        found[name] = _ended(
-            name, segment_from_contours(scan, drawn, options, share), FlatEnds(), scan.grid, options
-        )
-    return Result(separated(found, scan.grid))
+        progress(done / len(contours), f"Segmenting {name}")
+        found[name] = _from_contours(scan, drawn, options, options.ends.get(name, ()))
+    progress(1, "Done")
+    overlapping = drawn_overlaps(contours, {name: organ.depth for name, organ in found.items()})
+    return separated(Result(found, overlapping=overlapping))
 
 
-def _ended(name: str, organ: OrganResult, flat: FlatEnds, grid: Grid, options: Options) -> OrganResult:
-    return with_flat_ends(
-        organ, flat if options.until == "voxel" else FlatEnds(), options.ends.get(name), grid
-    )
+def _from_contours(scan: Scan, drawn: Sequence[Contour], options: Options, ends: Any) -> OrganResult:
+    """Until "start", the image does not move the boundary."""
+    drawn, dabs = without_dabs(drawn, None)
+    drawn, notes = without_tunnel(drawn)
+    notes += tuple(f"A stray contour at {place_in_words(at)} was left out." for at in dabs)
+    course, guidance, source, spacing = from_contours(scan, drawn, searching=options.until != "start")
+    setting = Setting(source, np.eye(4), scan.grid, spacing, options.tolerance_mm)
+    last = voxel_stage(course, source, guidance, options.until, spacing)
+    ended = setting.ended(last, FlatEnds(), ends, drawn)
+    organ = setting.finished(course, last, DoubtModel.of_sections(), guidance.drawing, *ended).organ
+    assert guidance.drawing is not None
+    if (worst := np.abs(organ.surface.heights(guidance.drawing.points)[0]).max()) > MISSED_VOXELS * np.cbrt(
+        scan.grid.voxel_mm3
+    ):
+        notes += (f"One smooth organ cannot follow every contour: it misses one by {worst:.1f} mm.",)
+    verdict = Verdict(1 - dice_lost(error_share(organ.surface, organ.risk.median_mm)))
+    return replace(organ, verdict=verdict, start="contours", contours=drawn, notes=notes)

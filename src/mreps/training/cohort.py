@@ -14,9 +14,11 @@ from mreps.fitting.mask import Fit
 from mreps.fitting.population import fit_population
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.training.cases import CaseSource
-from mreps.training.cropping import Cropped, cropped
+from mreps.training.cropping import Cropped, cropped, placed
 from mreps.training.framing import admitting, first_frame
 from mreps.training.refitting import fit_in_world
+
+REPEATED = "This scan is among the cases already, and is learned once."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,10 @@ def gather(
     found = dict(enumerate(tracked(cropping, len(sources), part(progress, 0.05, 0.35), "Aligning")))
     failures = {number: str(error) for number, error in found.items() if isinstance(error, InputError)}
     cases = {number: case for number, case in found.items() if isinstance(case, Cropped)}
+    firsts = {case.digest: number for number, case in reversed(cases.items())}
+    repeats = {number: (REPEATED,) for number, case in cases.items() if firsts[case.digest] != number}
+    cases = {number: case for number, case in cases.items() if number not in repeats}
+    cases = dict(zip(cases, placed(list(cases.values())), strict=True))
     fits: dict[int, dict[str, Fit]] = {number: {} for number in cases}
     for done, organ in enumerate(organs):
         having = {number: case for number, case in cases.items() if organ.name in case.masks}
@@ -53,7 +59,7 @@ def gather(
             raise InputError(
                 f"No case has a usable {organ.name}. {next(iter(causes), 'Check its label value or name.')}"
             )
-        inward = [np.linalg.inv(case.placement.matrix) for case in having.values()]
+        inward = [np.linalg.inv(case.prior_to_scan) for case in having.values()]
         fitted = fit_population(
             [
                 case.masks[organ.name].transformed(matrix)
@@ -68,12 +74,12 @@ def gather(
             progress=part(progress, 0.35 + 0.65 * done / len(organs), 0.35 + 0.65 * (done + 1) / len(organs)),
         )
         for (number, case), fit in zip(having.items(), fitted, strict=True):
-            fits[number][organ.name] = fit_in_world(fit, case.placement.matrix)
+            fits[number][organ.name] = fit_in_world(fit, case.prior_to_scan)
     samples = tuple(case.sample(fits[number]) for number, case in cases.items())
     frame = admitting(frame, cases.values())
     return Gathering(
         Cohort(frame, tuple(organs), samples),
         tuple(cases),
         failures,
-        {number: case.notes for number, case in cases.items()},
+        {number: case.notes for number, case in cases.items()} | repeats,
     )

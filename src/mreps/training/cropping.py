@@ -1,72 +1,123 @@
-"""Cleaning and aligning one labelled scan, and keeping only the region round each organ."""
+"""Cleaning and aligning labelled scans, and keeping of each only the region round its organs and an overview."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mreps.alignment.frame import Frame, Placement, overview_of
+from mreps.alignment.intensity import intensities_of
+from mreps.alignment.poses import Outline, poses_of
+from mreps.base.arrays import Array
 from mreps.fitting.mask import Fit
 from mreps.imaging.cleaning import usable_masks
+from mreps.imaging.depths import ball_radius
 from mreps.imaging.marks import Landmarks
-from mreps.imaging.masks import points_in
-from mreps.imaging.transforms import affine
+from mreps.imaging.resampling import averaged, coarsened, finite
 from mreps.imaging.volume import Scan, Volume
-from mreps.alignment.frame import Frame, Placement
-from mreps.segmentation.cohort import Region, Sample, scan_digest
+from mreps.segmentation.cohort import Label, Sample, scan_digest
 from mreps.training.cases import Case, CaseSource
 
-FINEST = 1 / 28  # of the side of a cube as large as the organ: finer voxels are averaged
-SURROUNDINGS = 0.7  # how much image is kept round an organ, in its root mean square radii
+FINEST = 1 / 30  # of the organs' typical radius: much finer voxels are averaged
+SURROUNDINGS = (0.6, 8)  # how much image is kept round the organs: so many radii, and so many voxels
 
 
 @dataclass(frozen=True, eq=False)
 class Cropped:
-    """A case that is aligned and cropped, and not yet fitted."""
+    """A case that is cropped, and not yet fitted."""
 
     digest: str
-    placement: Placement
-    scans: dict[str, Scan]
+    placement: Placement | None  # None while its labels have still to place it
+    scan: Scan
+    overview: Scan
     masks: dict[str, Volume]
     landmarks: Landmarks | None
     notes: tuple[str, ...]
 
+    @property
+    def prior_to_scan(self) -> Array:
+        assert self.placement is not None
+        return self.placement.prior_to_scan
+
     def sample(self, fits: dict[str, Fit]) -> Sample:
-        regions = {name: Region(self.scans[name], self.masks[name], fit) for name, fit in fits.items()}
-        return Sample(self.digest, self.placement.matrix, regions, self.landmarks)
+        labels = {name: Label(self.masks[name], fit) for name, fit in fits.items()}
+        return Sample(self.digest, self.prior_to_scan, self.scan, self.overview, labels, self.landmarks)
 
 
 def cropped(
     source: CaseSource, frame: Frame, *, training: bool = True, other_patient: bool = False
 ) -> Cropped:
-    case = cleaned(source())
-    placement = frame.place(
-        case.scan, landmarks=case.landmarks, training=training, other_patient=other_patient
-    )
-    scans = {name: _surroundings(case.scan, mask) for name, mask in case.masks.items()}
+    """Load a case. A template aligns it if the user chose that, or if it is of the frame's one patient."""
+    case, placement = cleaned(source()), None
+    if frame.method == "localiser":
+        frame.kind.require(case.scan, intensities_of(case.scan.image))
+    else:
+        placement = frame.place(
+            case.scan,
+            landmarks=case.landmarks,
+            drawn=frame.align == "auto",
+            training=training,
+            other_patient=other_patient,
+        )
+    notes = case.notes + (placement.notes if placement else ())
+    if (
+        placement
+        and frame.align == "auto"
+        and not placement.same_patient
+        and (frame.one_patient or frame.scores)
+    ):
+        placement = None
     return Cropped(
-        scan_digest(case.scan), placement, scans, case.masks, case.landmarks, case.notes + placement.notes
+        scan_digest(case.scan),
+        placement,
+        _surroundings(case),
+        overview_of(case.scan),
+        case.masks,
+        case.landmarks,
+        notes,
     )
 
 
-def _surroundings(scan: Scan, mask: Volume) -> Scan:
-    """Keep the image round an organ, and no more voxels of it than the image matches can use."""
-    points = points_in(mask)
-    size = np.sqrt(points.var(axis=0).sum())
-    near = scan.around(points, SURROUNDINGS * size + 10 * scan.grid.spacing.min())
-    finest = FINEST * np.cbrt(mask.array.sum() * mask.grid.voxel_mm3)
-    return replace(near, channels=tuple(_binned(channel, finest) for channel in near.channels))
+def placed(cases: Sequence[Cropped], earlier: Sequence[Sample] = ()) -> list[Cropped]:
+    """Return the cases with a placement each: those that had none are aligned by their labels."""
+    known = [one.prior_to_scan for one in earlier] + [one.placement and one.prior_to_scan for one in cases]
+    if all(pose is not None for pose in known):
+        return list(cases)
+    if all(pose is None for pose in known):
+        known[int(np.argmax([len(case.masks) for case in cases]))] = np.eye(4)
+    outlines = [
+        Outline(one.overview.image, {name: label.mask for name, label in one.labels.items()})
+        for one in earlier
+    ]
+    poses = poses_of(outlines + [Outline(one.overview.image, one.masks) for one in cases], known)[
+        len(earlier) :
+    ]
+    return [
+        replace(one, placement=one.placement or Placement(pose, 1.0, False))
+        for one, pose in zip(cases, poses, strict=True)
+    ]
 
 
-def _binned(image: Volume, spacing: float) -> Volume:
-    factors = np.clip(spacing // image.grid.spacing, 1, image.grid.shape).astype(int)
-    if factors.max() == 1:
+def _surroundings(case: Case) -> Scan:
+    """Keep the image round the organs, and no more voxels of it than the image matches can use."""
+    scan, masks = case.scan, case.masks.values()
+    radius = np.exp(np.mean(np.log([ball_radius(mask.array.sum() * mask.grid.voxel_mm3) for mask in masks])))
+    voxel = max(scan.grid.spacing.min(), FINEST * radius)
+    near = scan.around(
+        np.concatenate([mask.grid.corners for mask in masks]), np.dot(SURROUNDINGS, (radius, voxel))
+    )
+    return replace(near, channels=tuple(_binned(finite(channel), voxel) for channel in near.channels))
+
+
+def _binned(image: Volume, spacing_mm: float) -> Volume:
+    if image.grid.spacing.min() > 0.7 * spacing_mm:
         return image
-    counts = np.array(image.grid.shape) // factors
-    blocks = image.array[tuple(map(slice, counts * factors))].reshape(
-        np.column_stack([counts, factors]).ravel()
+    means = averaged(image, coarsened(image.grid, spacing_mm))
+    return (
+        means
+        if image.array.dtype.kind == "f"
+        else means.with_array(np.rint(means.array).astype(image.array.dtype))
     )
-    means = blocks.mean(axis=(1, 3, 5), dtype=np.float32)
-    means = means if image.array.dtype.kind == "f" else np.rint(means).astype(image.array.dtype)
-    return Volume(means, image.matrix @ affine(np.diag(factors), (factors - 1) / 2))
 
 
 def cleaned(case: Case) -> Case:

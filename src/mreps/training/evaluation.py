@@ -11,8 +11,9 @@ from mreps.imaging.sections import three_contours
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.options import Options
 from mreps.segmentation.result import Result
-from mreps.segmentation.segment import segment_placed
 from mreps.training.build import build_prior
+from mreps.training.framing import without_cases
+from mreps.training.trials import placed_on
 
 
 def leave_one_out(
@@ -35,10 +36,9 @@ def leave_one_out(
 
 
 def _left_out(index: int, cohort: Cohort, contours: bool, from_fit: bool, options: Options) -> Result:
-    prior, sample = build_prior(cohort.without(index)), cohort.samples[index]
-    regions = {name: region for name, region in sample.regions.items() if name in prior.organs}
+    prior, sample = build_prior(without_cases(cohort, [index])), cohort.samples[index]
+    labels = {name: label for name, label in sample.labels.items() if name in prior.organs}
     axial = cohort.frame.modality == "ct"
-    drawn = {name: three_contours(region.mask, axial=axial) for name, region in regions.items() if contours}
-    starts = {name: region.fit.model for name, region in regions.items() if from_fit}
-    scans = {name: region.scan for name, region in regions.items()}
-    return segment_placed(scans, prior, sample.to_world, drawn, starts, None, options)
+    drawn = {name: three_contours(label.mask, axial=axial) for name, label in labels.items() if contours}
+    starts = {name: label.fit.model for name, label in labels.items() if from_fit}
+    return placed_on(sample, prior, options).segmented(list(labels), drawn, starts)

@@ -92,13 +92,14 @@ def organs_of(fitted: FittedCases) -> tuple[str, ...]:
 def fits_of(fitted: FittedCases) -> dict[str, dict[str, Fit]]:
     """Return {case: {organ: fit}}."""
     samples = zip(fitted.names, fitted.cohort.samples, strict=True)
-    return {name: {organ: region.fit for organ, region in one.regions.items()} for name, one in samples}
+    return {name: {organ: label.fit for organ, label in one.labels.items()} for name, one in samples}
 
 
 def region_of(fitted: FittedCases, case: str, organ: str) -> tuple[Scan, Volume]:
     """Return the part of a case's image round an organ, and the organ's label."""
-    region = fitted.cohort.samples[fitted.names.index(case)].regions[organ]
-    return Scan(region.scan.channels[:1], fitted.cohort.frame.modality), region.mask
+    sample = fitted.cohort.samples[fitted.names.index(case)]
+    mask = sample.labels[organ].mask
+    return Scan(sample.scan.channels[:1], fitted.cohort.frame.modality), mask
 
 
 def refitted(fitted: FittedCases, case: str, organ: str) -> FittedCases:

@@ -13,6 +13,7 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.blas import one_blas_thread
 from mreps.base.errors import InputError
+from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.imaging.marks import Contour
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.dicom.series import Series
@@ -25,10 +26,9 @@ from mreps.io.stored.drafts import claimed_folder
 from mreps.io.stored.result_folders import any_report
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
-from mreps.segmentation.doubt.patches import Patch
-from mreps.segmentation.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
+from mreps.uncertainty.patches import Patch
 from mreps.workflows.batch import log, output_folder
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored, is_path

@@ -20,6 +20,7 @@ from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, part, silent
+from mreps.editing.edit import with_tolerance
 from mreps.fitting.mask import Fit, fit_mask
 from mreps.imaging.measures import compare_masks, vertex_errors
 from mreps.imaging.sections import three_contours
@@ -27,7 +28,6 @@ from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import Note, Source
 from mreps.io.stored.prior_file import FittedCases
 from mreps.segmentation.cohort import Organ, Sample, scan_digest
-from mreps.segmentation.editing.edit import with_tolerance
 from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import Result
@@ -171,8 +171,8 @@ def left_out_scores(
 def _sample_scores(result: Result, sample: Sample, tolerance_mm: float) -> dict[str, OrganScore]:
     result = with_tolerance(result, tolerance_mm)
     return {
-        name: _organ_score(result, name, region.scan, region.mask, region.fit)
-        for name, region in sample.regions.items()
+        name: _organ_score(result, name, sample.restored(20.0, 0.0), label.mask, label.fit)
+        for name, label in sample.labels.items()
         if name in result.organs
     }
 

@@ -93,9 +93,9 @@ def require_replaceable(target: Path, cohort: Cohort) -> None:
 def _labels(cohort: Cohort) -> set[tuple[str, str, str]]:
     """Return the scan's digest, the organ and the label's digest, of each label."""
     return {
-        (sample.digest, organ, digest(region.mask.array[occupied_box(region.mask.array)].copy("C")))
+        (sample.digest, organ, digest(label.mask.array[occupied_box(label.mask.array)].copy("C")))
         for sample in cohort.samples
-        for organ, region in sample.regions.items()
+        for organ, label in sample.labels.items()
     }
 
 
@@ -141,5 +141,5 @@ class Statistics:
         organs = {}
         for name, organ in prior.organs.items():
             remark = groups_note([sample.model(name) for sample in prior.cohort.having(name)], name)
-            organs[name] = Learned(organ.shape, organ.quantiles.curves(), remark or "")
+            organs[name] = Learned(organ.shape, prior.appearance.quantiles[name].curves(), remark or "")
         return cls(Summary.of(prior).text, organs)

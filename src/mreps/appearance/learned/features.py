@@ -1,117 +1,129 @@
-"""What the network is told about a voxel: patches at several scales, and its place on the model."""
+"""The inputs of a level's network: the image round a voxel, and where the organs are thought to be so far."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from mreps.appearance.view import View
-from mreps.base.arrays import Array
-from mreps.medial.mrep import MRep
+from mreps.base.arrays import Array, freeze, unit
+from mreps.imaging.depths import moments
+from mreps.imaging.volume import Volume
+from mreps.learning.stencil import CUBE, GRAIN, SHARP, SHELL, SOFT, SOFTER, STAR, Filtered, Stencil
 
-CUBE = np.array(list(product((-1, 0, 1), repeat=3)))
-STAR = CUBE[np.abs(CUBE).sum(axis=1) <= 1]
-ARMS = CUBE[np.abs(CUBE).sum(axis=1) == 1]
-PATCHES = ((0, CUBE), (0, 2 * ARMS), (1, 2 * CUBE), (2, 5 * STAR), (3, 2 * STAR))  # (level, offsets)
-SHARP_FEATURES = len(CUBE) + len(ARMS)
-PROFILE = np.array([-4, -2, -1, 1, 2, 4])  # voxels along the normal, read at the first two levels
-REACH = 5
-WAVES = 2.5 * np.random.default_rng(0).standard_normal((3, 12)).astype(np.float32)  # radians per organ size
-PLACE_FEATURES = 11 + 2 * WAVES.shape[1]
-
-
-def neighbours(voxels: Array, shape: tuple[int, ...]) -> Array:
-    """Return (n, 27): the flat indices of each voxel's 3 x 3 x 3 block."""
-    strides = [shape[1] * shape[2], shape[2], 1]
-    return (voxels @ strides)[:, None] + CUBE @ strides
-
-
-def levels_of(view: View) -> Array:
-    """Return (levels, i, j, k), padded by `REACH`: each channel at three scales, then its local contrast."""
-    if "levels" not in view.memo:
-        levels = []
-        for number, values in enumerate(view.values):
-            ct = view.hounsfield and number == 0
-            sharp = _arcsinh((values - 20) / 60) if ct else np.clip(4 * values - 3, -4, 4)
-            soft = binomial(sharp, 1)
-            softer = binomial(binomial(soft, 2), 2)
-            levels += [sharp, soft, softer, 4 * binomial(binomial(np.abs(sharp - soft), 1), 1)]
-        view.memo["levels"] = np.pad(np.stack(levels), [(0, 0)] + [(REACH, REACH)] * 3, "edge")
-    return view.memo["levels"]
-
-
-def patches(view: View, voxels: Array, normals: Array) -> Array:
-    """Return the image round each voxel (n, 3), and along the model's normal through it."""
-    levels = levels_of(view)
-    plane, *strides = np.array(levels.strides) // levels.itemsize
-    offsets = np.concatenate([level * plane + offsets @ strides for level, offsets in PATCHES])
-    offsets = (offsets + 4 * plane * np.arange(len(view.values))[:, None]).ravel()
-    centres = ((voxels + REACH) @ strides)[:, None]
-    along = sum(
-        np.rint(each[:, None] * PROFILE) * stride for each, stride in zip(normals.T, strides, strict=True)
-    )
-    at = centres + np.pad(offsets, (0, 2 * len(PROFILE)))
-    at[:, len(offsets) :] += np.hstack([along, along + plane]).astype(int)
-    return levels.take(at, mode="clip")
-
-
-def _arcsinh(values: Array) -> Array:
-    """NumPy's own is five times slower on most processors."""
-    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
-
-
-def binomial(values: Array, step: int) -> Array:
-    """Smooth with weights 1, 2, 1 that lie `step` voxels apart."""
-    values = np.pad(values, step, "edge")
-    values = values[: -2 * step] + 2 * values[step:-step] + values[2 * step :]
-    values = values[:, : -2 * step] + 2 * values[:, step:-step] + values[:, 2 * step :]
-    return (values[:, :, : -2 * step] + 2 * values[:, :, step:-step] + values[:, :, 2 * step :]) / 64
+_FLAT = SHELL[SHELL[:, 2] == 0]
+_DIAGONALS = _FLAT[np.abs(_FLAT).sum(axis=1) == 2]
 
 
 @dataclass(frozen=True, eq=False)
-class Locator:
-    """Places points relative to a model, and through it on the mean shape."""
+class Inputs:
+    """Says what each input is. It is stored with the network, which so runs unchanged in later versions."""
 
-    model: MRep
-    mean: MRep
+    stencil: Stencil
+    normal: Array  # (n, 2): a filter, and a signed distance in voxels along the estimate's normal
+    radial: Array  # (n, 2): likewise, away from the estimate's centre
+    waves: Array  # (3, n): frequencies over the place in the organ, in radians for each radius
+
+    def __post_init__(self) -> None:
+        freeze(self, "normal", "radial", "waves", dtype=np.float32)
+
+    @classmethod
+    def usual(cls) -> "Inputs":
+        stencil = Stencil.of(
+            np.concatenate([CUBE, 2 * STAR, 2 * _DIAGONALS]),
+            (SOFT, 3 * CUBE),
+            (GRAIN, np.vstack([(0, 0, 0), 2.5 * STAR])),
+            (SOFTER, 6 * SHELL),
+            (SOFTER, 11.5 * np.vstack([STAR, 0.8 * _DIAGONALS])),
+        )
+        normal = [(SHARP, k) for k in (-3, -2, -1, 1, 2, 3)] + [(SOFT, k) for k in (-7, -4.5, 4.5, 7)]
+        radial = [(SOFT, k) for k in (-12, -9, -6, -3, 3, 6)]
+        return cls(
+            stencil,
+            np.array(normal),
+            np.array(radial),
+            2.2 * np.hstack([np.eye(3), unit(SHELL[[0, 2, 6, 8]]).T]),
+        )
 
     @cached_property
-    def _tree(self) -> cKDTree:
-        vertices = self.model.surface.vertices
-        return cKDTree(vertices[: len(vertices) // 4], balanced_tree=False)  # those of one subdivision
-
-    def nearest(self, points: Array, within_mm: float = np.inf) -> tuple[Array, Array]:
-        """Return which points lie within reach of the boundary, and the vertex nearest to each of those."""
-        gaps, vertices = self._tree.query(points, distance_upper_bound=within_mm, eps=0.1)
-        return gaps < within_mm, vertices[gaps < within_mm]
-
-    def heights(self, points: Array, vertices: Array) -> Array:
-        """Return the signed distances from the boundary, negative inside."""
-        return self.model.surface.heights_over(points, vertices, 2)
-
-    def features(self, points: Array, vertices: Array, spreads_mm: Array, spacing: float) -> Array:
-        """Describe each point's place, given how far off the model may be there."""
-        surface, mean = self.model.surface, self.mean
-        heights = self.heights(points, vertices)
-        places = (
-            mean.surface.vertices[vertices] + points - surface.vertices[vertices] - mean.tips.mean(axis=0)
+    def columns(self) -> Array:
+        """The filter of each value that `image` gives for a channel."""
+        return np.concatenate([self.stencil.columns, self.normal[:, 0], self.radial[:, 0], [SOFT]]).astype(
+            int
         )
-        places = (places / mean.size_mm).astype(np.float32)
-        phases, widths = places @ WAVES, (spreads_mm / mean.size_mm).astype(np.float32)
-        blur = np.exp(-0.5 * widths[:, None] ** 2 * (WAVES**2).sum(axis=0))
-        columns = [
-            np.ones(len(points)),
-            np.log(spreads_mm / spacing),
-            np.clip(heights / spreads_mm / 2, -3, 3),
-            np.tanh(heights / spreads_mm),
-            np.tanh(heights / (3 * spacing)),
-            places,
-            surface.normals[vertices],
-            np.sin(phases) * blur,
-            np.cos(phases) * blur,
-        ]
+
+    def image(
+        self, image: Filtered, voxels: Array, place: "Place", inside: Array, offsets: Array | None = None
+    ) -> Array:
+        """Return (n, channels, columns). `inside` is each channel's median in the organ's estimate."""
+        cells, parts = (voxels @ image.strides)[:, None], [self.stencil.read(image, voxels, offsets)]
+        for ray, directions in (self.normal, place.normals), (self.radial, unit(place.where)):
+            parts.append(
+                image.read(cells + image.steps(directions[:, None] * ray[:, 1:]), ray[:, 0].astype(int))
+            )
+        parts.append(np.broadcast_to(inside[:, None], (len(voxels), len(inside), 1)))
+        return np.concatenate(parts, axis=2, dtype=np.float32)
+
+    def joined(self, values: Array, place: "Place", organ: int, organs: int) -> Array:
+        """Return (n, inputs): a constant, which organ is meant, the place, and the image."""
+        phases, kinds = place.where @ self.waves, np.eye(organs + 1, dtype=np.float32)[organ + 1]
+        kinds[0] = 1
+        parts = (
+            np.broadcast_to(kinds, (len(values), organs + 1)),
+            place.where.clip(-3, 3),
+            0.7 * np.sin(phases),
+            0.7 * np.cos(phases),
+        )
         return np.concatenate(
-            [column.reshape(len(points), -1) for column in columns], axis=1, dtype=np.float32
+            [*parts, place.normals, place.depths, values.reshape(len(values), -1)], axis=1, dtype=np.float32
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where some points lie among the estimated organs."""
+
+    where: Array  # (n, 3) from the organ's centre, in its radii
+    normals: Array  # (n, 3) outward, shorter where the estimate has no one nearest wall
+    depths: (
+        Array  # (n, 5) in the organ near and far, its curvature, and in any other organ here and further out
+    )
+
+    @classmethod
+    def of(
+        cls,
+        points: Array,
+        name: str,
+        depths: Mapping[str, Volume],
+        scale_mm: float,
+        swelling: Array | float = 0.0,
+    ) -> "Place":
+        """`scale_mm` is about how far off the estimates may be. `swelling` is added to the organ's depth."""
+        own, step = depths[name], 0.75 * scale_mm
+        centre, radius = moments(own)
+        depth, star = own.sample(points), own.sample(points + step * STAR[:, None])
+        normals = ((star[3:] - star[:3]) / np.float32(2 * step)).T
+        others = np.full((2, len(points)), -2 * scale_mm, np.float32)
+        ahead = np.stack([points, points + 1.5 * scale_mm * normals])
+        for other in (other for key, other in depths.items() if key != name):
+            near = np.flatnonzero(other.grid.contains(points))
+            others[:, near] = np.maximum(others[:, near], other.sample(ahead[:, near]))
+        columns = [
+            2 * np.tanh((depth + swelling) / (1.5 * scale_mm)),
+            np.clip((depth + swelling) / (2 * scale_mm), -2, 2),
+            np.clip(4 * (star.mean(axis=0) - depth) / step, -2, 2),
+            *(np.minimum(others / scale_mm, 1) / 1.5 + 4 / 3),
+        ]
+        return cls(((points - centre) / radius).astype(np.float32), normals, np.column_stack(columns))
+
+
+def inside_values(image: Filtered, depth: Volume) -> Array:
+    """Return each channel's median over the inner half of an estimate."""
+    inner = (
+        np.flatnonzero(depth.array >= 0.25 * depth.array.max()) if depth.array.max() > 0 else np.zeros(1, int)
+    )
+    points = depth.grid.world(
+        np.column_stack(np.unravel_index(inner[:: len(inner) // 500 + 1], depth.grid.shape))
+    )
+    voxels = np.rint(image.grid.index(points)).astype(int).clip(0, np.array(image.grid.shape) - 1)
+    return np.median(image.read((voxels @ image.strides)[:, None], SOFT), axis=0)[:, 0]

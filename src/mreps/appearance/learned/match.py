@@ -1,105 +1,181 @@
-"""Learned evidence: networks that say, near a model, which voxels are inside the organ."""
+"""The learned match: a network for each level of detail, which says what voxels are inside each organ."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from scipy import ndimage
 
-from mreps.appearance.evidence import Evidence
-from mreps.appearance.learned.features import CUBE, Locator, neighbours, patches
-from mreps.appearance.network import Network
-from mreps.appearance.view import View
+from mreps.appearance.evidence import MARGIN, Estimate, Evaluation, Evidence
+from mreps.appearance.learned.features import Inputs, Place, inside_values
+from mreps.appearance.view import Source
 from mreps.base.arrays import Array, bounds
-from mreps.imaging.boundary import Boundary
+from mreps.imaging.depths import depth_of, depth_on, moments, solid
 from mreps.imaging.masks import occupied_box
-from mreps.imaging.volume import Volume
-from mreps.medial.mrep import MRep
+from mreps.imaging.resampling import averaged
+from mreps.imaging.volume import Grid, Volume
+from mreps.learning.lattice import THICK, around, lattice, within
+from mreps.learning.network import Network
+from mreps.learning.stencil import CUBE, Filtered, binomial, margin_of
 
-SURE = 8.0  # log odds away from the boundary
-NARROW = 1.6  # voxels of spread
-SHARP = 2.0  # evidence whose log odds fall by this much in a voxel is fully trusted
+SURE = 8.0  # log odds
+BAND = 2.0  # a later level asks within so many voxels of the level before from the estimate's boundary
+SEARCH = (0.9, 5.0)  # the first asks inside the estimate, and beyond it by so many radii or voxels
 VOTES = np.exp(-0.35 * (CUBE**2).sum(axis=1)).astype(np.float32)  # what an answer for each neighbour weighs
+CHUNK = 4096  # voxels at once, which stay in the processor's cache
+SD_VOXELS = (0.25, 3.0)  # the least and the most that evidence is said to be off
 
 
-def band_mm(spread_mm: Any, spacing: float) -> Any:
-    """Return how far from the model the networks are asked."""
-    return 2.5 * spread_mm + 1.5 * spacing
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The network answers for a voxel and its 26 neighbours, so one voxel in eight is asked."""
+
+    spacing_mm: float
+    coarser_mm: float | None  # the spacing of the level before, if there is one
+    inputs: Inputs
+    network: Network
+
+    @property
+    def scale_mm(self) -> float:
+        """About how far off the estimates that it is given may be."""
+        return self.coarser_mm or 2.5 * self.spacing_mm
+
+    def reach_mm(self, radius_mm: float) -> float:
+        """Return how far beyond the estimate of an organ of this size it asks."""
+        if self.coarser_mm:
+            return BAND * self.coarser_mm
+        return max(SEARCH[0] * radius_mm, SEARCH[1] * self.spacing_mm)
+
+    def grid(self, scan: Grid, points: Array) -> Grid:
+        """Return the lattice for asking among some points, as far as the scan shows them."""
+        inner = lattice(scan, self.spacing_mm, points)
+        inner = inner.cropped(within(inner, scan))
+        room = margin_of(inner, self.spacing_mm) + 1
+        return inner.cropped(tuple(map(slice, -room, inner.shape + room)))
+
+    def box(self, image: Filtered, depth: Volume) -> tuple[slice, ...]:
+        """Return the part of a lattice from `grid` in which an organ may be asked about."""
+        low, high = bounds(image.grid.index(depth.grid.corners))
+        room = image.margin + 1
+        start, stop = (np.rint(at).astype(int).clip(room, image.grid.shape - room) for at in (low, high + 1))
+        return tuple(map(slice, start, stop))
+
+    def is_thick(self, grid: Grid) -> Array:
+        return grid.spacing > THICK * self.spacing_mm
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedMatch:
-    """Each network answers for a voxel and its 26 neighbours, so only some voxels need be asked."""
+    organs: tuple[str, ...]  # in the order in which the networks know them
+    overlapping: tuple[tuple[str, str], ...]  # the pairs that may share voxels; any other two compete
+    levels: tuple[Level, ...]  # coarse to fine
 
-    members: tuple[Network, ...]
-    mean: MRep
+    @property
+    def evaluations(self) -> list[Evaluation]:
+        return [partial(self.evaluate, level) for level in self.levels]
 
-    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
-        locator = Locator(model, self.mean)
-        voxels, feet = _asked(view, locator, spread_mm, 3 if rough else 2)
-        if not len(voxels):
-            return None
-        place = locator.features(view.grid.world(voxels), feet, spread_mm[feet], view.spacing)
-        inputs = np.concatenate([place, patches(view, voxels, model.surface.normals[feet])], axis=1)
-        answers = np.mean([member.logits(inputs).clip(-SURE, SURE) for member in self.members], axis=0)
-        field = _voted(view, model, voxels, answers)
-        if field is None:
-            return None
-        found = Boundary.of_field(field)
-        within, beyond = field.sample(
-            found.points + view.spacing * np.array([-1, 1])[:, None, None] * found.normals
+    def evaluate(
+        self, level: Level, source: Source, estimates: Mapping[str, Estimate], names: Sequence[str]
+    ) -> dict[str, Evidence]:
+        depths = {name: context(level, source, one) for name, one in estimates.items()}
+        grid = level.grid(source.scan.grid, np.concatenate([depths[name].grid.corners for name in names]))
+        image = Filtered.of(source.squashed(source.on(grid)), grid, level.spacing_mm)
+        boxes = {name: level.box(image, depths[name]) for name in names}
+        boxes = {name: box for name, box in boxes.items() if all(part.stop > part.start + 1 for part in box)}
+        odds = {name: self._odds(level, image, name, depths, box) for name, box in boxes.items()}
+        found = {}
+        for name, box in boxes.items():
+            rivals = [other for other in boxes if other != name and not self._overlap(name, other)]
+            field = Volume(
+                _outbid(odds[name], box, [(odds[one], boxes[one]) for one in rivals]),
+                grid.cropped(box).matrix,
+            )
+            near = None if level.coarser_mm else depth_on(depths[name], field.grid) > -2 * level.spacing_mm
+            if whole := solid(field, near=near):
+                depth = depth_of(whole, (1 if level is self.levels[-1] else 0.6) * MARGIN * level.spacing_mm)
+                found[name] = Evidence(depth, _spread(field, depth, level))
+        return found
+
+    def _overlap(self, first: str, second: str) -> bool:
+        return (first, second) in self.overlapping or (second, first) in self.overlapping
+
+    def _odds(
+        self, level: Level, image: Filtered, name: str, depths: Mapping[str, Volume], box: tuple[slice, ...]
+    ) -> Array:
+        """Return the log odds of being inside, on a box. Where none is asked, the estimate decides."""
+        grid, thick = image.grid.cropped(box), level.is_thick(image.grid)
+        depth, reach = depth_on(depths[name], grid), level.reach_mm(moments(depths[name])[1])
+        steps = np.where(thick, 1, 2)
+        some = depth[:: steps[0], :: steps[1], :: steps[2]]
+        asked = np.argwhere((some > -0.98 * reach) & (some < (reach if level.coarser_mm else np.inf))) * steps
+        voxels, inside = asked + [part.start for part in box], inside_values(image, depths[name])
+        place = Place.of(image.grid.world(voxels), name, depths, level.scale_mm)
+        answers = np.empty((len(voxels), len(CUBE)), np.float32)
+        for some in (slice(at, at + CHUNK) for at in range(0, len(voxels), CHUNK)):
+            part = Place(place.where[some], place.normals[some], place.depths[some])
+            values = level.inputs.image(image, voxels[some], part, inside)
+            answers[some] = level.network.logits(
+                level.inputs.joined(values, part, self.organs.index(name), len(self.organs))
+            )
+        shape = np.array(grid.shape) + 2
+        total, votes = np.zeros((2, np.prod(shape)), np.float32)
+        strides = np.array([shape[1] * shape[2], shape[2], 1])
+        cells, answers = (asked + 1) @ strides, answers.clip(-SURE, SURE).T.copy()
+        for number in np.flatnonzero(~CUBE[:, thick].any(axis=1)):
+            total[cells + CUBE[number] @ strides] += VOTES[number] * answers[number]
+            votes[cells + CUBE[number] @ strides] += VOTES[number]
+        total, votes = (each.reshape(shape)[1:-1, 1:-1, 1:-1] for each in (total, votes))
+        return np.divide(
+            total, votes, np.where(depth > 0, np.float32(SURE), np.float32(-SURE)), where=votes > 0
         )
-        trust = np.clip((within - beyond) / (2 * SHARP), 0.05, 1) * np.where(
-            view.field_of_view.contains(found.points), 1, 0.05
-        )
-        return Evidence(replace(found, trust=trust), field)
 
 
-def _asked(view: View, locator: Locator, spread_mm: Array, step: int) -> tuple[Array, Array]:
-    """Return voxels `step` apart near the model (twice as many, in a narrow search), and their vertices."""
-    grid, bands = view.grid, band_mm(spread_mm, view.spacing)
-    box = grid.box(locator.model.surface.vertices, bands.max())
-    ranges = (
-        slice(max(-(-part.start // step) * step, 2), min(part.stop, size - 2), step)
-        for part, size in zip(box, grid.shape, strict=True)
+def context(level: Level, source: Source, estimate: Estimate) -> Volume:
+    """Return an estimate's depth, as far out as the level asks."""
+    radius = (
+        moments(estimate.depth)[1] if estimate.depth else np.cbrt(estimate.model.coarse.volume_mm3 / 4.19)
     )
-    voxels = np.mgrid[tuple(ranges)].reshape(3, -1).T
-    if spread_mm.max() < NARROW * view.spacing:
-        voxels = np.concatenate([voxels, voxels + 1])
-    points = grid.world(voxels)
-    seen = np.flatnonzero(view.field_of_view.contains(points))
-    near, feet = locator.nearest(points.take(seen, axis=0), bands.max() + view.spacing)
-    asked = np.abs(locator.heights(points.take(seen[near], axis=0), feet)) < bands[feet]
-    return voxels.take(seen[near][asked], axis=0), feet[asked]
+    reach, spacing = level.reach_mm(radius), level.coarser_mm or 1.5 * level.spacing_mm
+    return smoothed_depth(
+        estimate.depth_within(source, spacing, 2 * spacing), source.scan.grid, spacing, reach
+    )
 
 
-def _voted(view: View, model: MRep, voxels: Array, answers: Array) -> Volume | None:
-    """Return the log odds on a box round the answers and the model, which decides where none was asked."""
-    ends = view.grid.world(np.stack(bounds(voxels)))
-    box = view.grid.box(np.concatenate([ends, model.surface.vertices]), 2 * view.spacing)
-    grid = view.grid.cropped(box)
-    cells = neighbours(voxels - [part.start for part in box], grid.shape).ravel()
-    inside = np.ascontiguousarray(model.surface.fill(grid).array)
-    votes, total = np.zeros((2, inside.size), np.float32)
-    np.add.at(votes, cells, np.tile(VOTES, len(voxels)))
-    np.add.at(total, cells, (answers * VOTES).ravel())
-    unasked = inside.ravel() * np.float32(2 * SURE) - np.float32(SURE)
-    odds = np.divide(total, votes, unasked, where=votes > 0).reshape(grid.shape)
-    box = occupied_box(odds > 0)
-    return Volume(odds, grid.matrix) if _made_one_piece(odds[box], inside[box]) else None
+def smoothed_depth(field: Volume, scan: Grid, spacing_mm: float, reach_mm: float) -> Volume:
+    """Return the depth in a field's positive part, on voxels of this spacing."""
+    coarse = averaged(field, lattice(scan, spacing_mm, field.grid.corners))
+    return depth_of(coarse if coarse.array.max() > 0 else field, reach_mm + spacing_mm / 2)
 
 
-def _made_one_piece(odds: Array, inside: Array) -> bool:
-    """Keep the pieces that overlap the model well, and fill their cavities, in place. Say if any is kept."""
-    if not odds.size:
-        return False
-    found = odds > 0
-    pieces, count = ndimage.label(found)
-    overlaps = np.bincount(pieces[inside], minlength=count + 1)
-    overlaps[0] = 0
-    if overlaps.max() < 4:
-        return False
-    kept = (overlaps > 0.2 * overlaps.max()).take(pieces)
-    solid = ndimage.label(np.pad(~kept, 1, constant_values=True))[0][1:-1, 1:-1, 1:-1] != 1
-    odds[solid & ~found], odds[found & ~solid] = 0.3, -0.3
-    return True
+def _outbid(odds: Array, box: tuple[slice, ...], rivals: Sequence[tuple[Array, tuple[slice, ...]]]) -> Array:
+    """Return an organ's log odds against the likeliest of the background and its rivals."""
+    best = np.zeros_like(odds)
+    for other, theirs in rivals:
+        shared = [(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, theirs, strict=True)]
+        if all(start < stop for start, stop in shared):
+            here, there = (
+                tuple(
+                    slice(start - part.start, stop - part.start)
+                    for (start, stop), part in zip(shared, own, strict=True)
+                )
+                for own in (box, theirs)
+            )
+            np.maximum(best[here], other[there], out=best[here])
+    return odds - best
+
+
+def _spread(odds: Volume, depth: Volume, level: Level) -> Volume:
+    """Return the SD of the boundary's place: the width of the zone round it in which the odds are near even."""
+    odds = odds.cropped(occupied_box(odds.array > 1 - SURE))
+    coarse = around(lattice(depth.grid, 2 * level.spacing_mm, depth.grid.corners), depth.grid.corners)
+    steps = np.rint(2 * level.spacing_mm / coarse.spacing - 0.01).astype(int)
+    unsure, band = (
+        binomial(binomial(averaged(field, coarse).array, steps), steps)
+        for field in (
+            odds.with_array(np.maximum(1 - np.square(np.tanh(odds.array / 2)) - 0.005, 0)),
+            depth.with_array(np.maximum(1 - np.abs(depth.array) / np.float32(1.5 * level.spacing_mm), 0)),
+        )
+    )
+    # Across a logistic step with an SD of s, 4 p (1 - p) integrates to 2.2 s; the band, to 1.5 voxels.
+    voxels = (unsure + 0.01) / (band + 0.01) * np.float32(1.5 / 2.2)
+    return Volume(np.float32(level.spacing_mm) * voxels.clip(*SD_VOXELS), coarse.matrix)

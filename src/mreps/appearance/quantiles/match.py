@@ -13,7 +13,7 @@ from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import BONE_REACH, Feature, all_features, channel_features
 from mreps.appearance.quantiles.regions import STEP, Rays, described
 from mreps.appearance.quantiles.side import Side, covariance_of
-from mreps.appearance.view import View
+from mreps.appearance.view import Source, View
 from mreps.base.arrays import Array, freeze
 from mreps.imaging.boundary import Boundary
 from mreps.medial.mrep import MRep
@@ -23,6 +23,7 @@ INTERIOR_MODES, EXTERIOR_MODES = 2, 3
 SIDE_WEIGHTS = 0.5, 1.0  # the interior is one region, so its parts' errors are alike
 REACH = 2.0  # how far each patch is tried, in its spreads
 HALF_TRUSTED = 1.4  # the usual curvature of the cost, by steps, at which a patch has half the full trust
+SD = 2.0  # voxels: the error of one patch's evidence at full trust
 ENOUGH_CASES = 15  # fewer earn less trust: much of their mean is their own noise
 SHARP = 0.36  # a patch loses more of it if this image's cost curves less than this
 
@@ -37,6 +38,7 @@ class Appearance:
 
 @dataclass(frozen=True, eq=False)
 class QuantileMatch:
+    spacing_mm: float  # of the voxels on which the image is read
     features: tuple[Appearance, ...]  # in the order of `all_features`
     places: Array  # (patches, 6): position over the organ's size, and normal; by which patches are lent
     channels: int
@@ -70,11 +72,17 @@ class QuantileMatch:
                 (other.features[number], patches) for other, patches in zip(pool, nearest, strict=True)
             ]
             features.append(_learned(cases, links, lenders, local=local))
-        return cls(tuple(features), places, len(examples[0].source.scan.channels), len(examples))
+        return cls(spacing, tuple(features), places, len(examples[0].source.scan.channels), len(examples))
 
-    def look(self, view: View, model: MRep, spread_mm: Array, *, rough: bool = False) -> Evidence | None:
+    def evaluate(self, source: Source, model: MRep, spread_mm: float) -> Evidence | None:
+        """Return the evidence near a model that may be off by about `spread_mm`."""
+        view = source.view(model.tips, REACH * spread_mm + BONE_REACH * self.spacing_mm, self.spacing_mm)
+        found = self.boundary(view, model, spread_mm)
+        return found and Evidence.of_boundary(found, model, source, self.spacing_mm, SD * self.spacing_mm)
+
+    def boundary(self, view: View, model: MRep, spread_mm: float) -> Boundary | None:
         """Try each patch along its normals, and return where it matches."""
-        rays = Rays(view, model, int(np.ceil(REACH * spread_mm.max() / (STEP * view.spacing))))
+        rays = Rays(view, model, int(np.ceil(REACH * spread_mm / (STEP * view.spacing))))
         if not rays.seen.any():
             return None
         costs, curvature = np.zeros(rays.seen.shape), np.zeros(len(rays.seen))
@@ -83,12 +91,12 @@ class QuantileMatch:
             for side, descriptions, weight in zip(usual.sides, sides, SIDE_WEIGHTS, strict=True):
                 costs += weight * feature.weight * side.costs(descriptions)
                 curvature += weight * feature.weight * side.curvature
-        shifts, trust = _placed(costs, curvature, rays, spread_mm[: len(costs)] / rays.step_mm)
+        shifts, trust = _placed(costs, curvature, rays, np.full(len(costs), spread_mm / rays.step_mm))
         trust *= min(np.sqrt(self.cases / ENOUGH_CASES), 1)
-        surface, blend = model.surface, model.mesh.blend
+        surface, blend = model.implied, model.mesh.blend
         heights = rays.step_mm * (blend @ (shifts * trust)) / (blend @ trust)
         points = surface.vertices + heights[:, None] * surface.normals
-        return Evidence(Boundary(points, surface.normals, surface.areas, blend @ trust))
+        return Boundary(points, surface.normals, surface.areas, blend @ trust)
 
     def outliers(self, view: View, model: MRep) -> tuple[Array, float]:
         """Return how unlike training the channels are (5.2), in SDs: at each vertex, and inside as a whole.
@@ -148,7 +156,7 @@ def _interior(histograms: Array) -> Array:
 
 def _places(model: MRep) -> Array:
     return np.hstack(
-        [(model.tips - model.tips.mean(axis=0)) / model.size_mm, model.surface.normals[: len(model.tips)]]
+        [(model.tips - model.tips.mean(axis=0)) / model.size_mm, model.implied.normals[: len(model.tips)]]
     )
 
 
@@ -163,7 +171,7 @@ class _Measured:
 
 
 def _measured(example: Example, spacing: float) -> Iterator[_Measured]:
-    view = example.source.view(example.model.surface.vertices, BONE_REACH * spacing, spacing)
+    view = example.source.view(example.model.implied.vertices, BONE_REACH * spacing, spacing)
     rays = Rays(view, example.model, 1)
     labelled, seen = rays.labelled(example.mask), rays.seen.min(axis=1) > 0.25
     for feature in all_features(view):

@@ -5,11 +5,10 @@ from typing import Any
 
 from mreps.io.files import Source
 from mreps.io.stored.archive import Format, read_archive, write_archive
+from mreps.io.stored.codec import Vocabulary, Word
+from mreps.io.stored.vocabulary import CASES, FITS, GEOMETRY, LEARNED
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.prior import Prior
-
-PRIOR = Format("mreps prior", 1)
-FITTED = Format("mreps fitted cases", 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +19,15 @@ class FittedCases:
     names: tuple[str, ...]  # of its samples
     notes: dict[str, tuple[str, ...]]
     failures: dict[str, str]  # why each of the other cases could not be used
+
+
+_COHORT = (*GEOMETRY, *FITS, *CASES)
+PRIOR = Format("mreps prior", 2, Vocabulary(*_COHORT, *LEARNED))
+FITTED = Format(
+    "mreps fitted cases",
+    2,
+    Vocabulary(*_COHORT, Word.of("fitted cases", FittedCases, "cohort", "names", "notes", "failures")),
+)
 
 
 def read_prior(source: Source) -> Prior:

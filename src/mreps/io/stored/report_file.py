@@ -19,6 +19,10 @@ def organ_report(organ: OrganResult) -> dict[str, Any]:
     surface = organ.surface
     facts = ("centre", "area_mm2", "doubt", "place", "reason")
     report = {
+        "verdict": organ.verdict.grade,
+        "expected_dice": organ.verdict.expected_dice,
+        "reason": organ.verdict.reason,
+        "confirmed": organ.verdict.confirmed,
         "figure": organ.model.figure,
         "volume_ml": surface.volume_mm3 / 1000,
         "area_mm2": surface.areas.sum(),

@@ -21,22 +21,28 @@ from mreps.io.files import Source, existing
 from mreps.io.labels.segments import SEGMENTATION_FILE, label_values, write_label_map, write_segments
 from mreps.io.meshes import SPOKES_ENDING, write_lines, write_surface
 from mreps.io.names import safe_name
+from mreps.io.stored import vocabulary
 from mreps.io.stored.archive import Format, pack, read_archive, write_archive
+from mreps.io.stored.codec import Vocabulary, Word
 from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.stored.report_file import fit_report, organ_report
 from mreps.io.stored.result_folders import LABEL_MAP_FILE, REPORT, replacing
 from mreps.medial.mrep import MRep
 from mreps.segmentation.result import Result
 
-RESULT = Format("mreps result", 1)
+RESULT = Format("mreps result", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.RESULTS))
 RESULT_FILE = "result.mresult"
-FITS = Format("mreps fits", 1)
 FITS_FILE = "fits.mresult"
 
 
 @dataclass(frozen=True)
 class _Fits:
     organs: dict[str, Fit]
+
+
+FITS = Format(
+    "mreps fits", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.FITS, Word.of("fits", _Fits, "organs"))
+)
 
 
 def require_formats(formats: Iterable[str], series: Series | None) -> None:

@@ -1,0 +1,90 @@
+"""Copies of a labelled scan that differ from it as another day's, or another patient's, might."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import ndimage
+
+from mreps.base.arrays import Array, norm
+from mreps.imaging.depths import moments
+from mreps.imaging.resampling import averaged, coarsened
+from mreps.imaging.volume import Grid, Volume
+
+BEND, SWELLING = 0.12, 0.25  # SDs: of a smooth motion in radii, and of the log of one organ's size
+CHANCES = {"agent": 0.25, "gas": 0.15, "cone beam": 0.3}
+
+
+def deformed(
+    values: Array, shares: Mapping[str, Volume], grid: Grid, rng: np.random.Generator
+) -> tuple[Array, dict[str, Volume]]:
+    """Return channels and labels under a smooth motion, with one organ swollen or shrunk towards a wall."""
+    centre, radius = moments(_field(list(shares.values())[rng.integers(len(shares))]))
+    coarse = coarsened(grid, radius / 3)
+    away = (
+        coarse.world(np.moveaxis(np.indices(coarse.shape), 0, -1)) - centre - rng.normal(0, 0.4 * radius, 3)
+    )
+    growth = np.exp(SWELLING * (rng.normal(0.2, 0.8) + rng.normal(0, 0.6, 3)).clip(-1.6, 2)) - 1
+    motion = growth * away * np.exp(-((norm(away) / (1.7 * radius)) ** 2))[..., None]
+    motion += BEND * radius * np.stack([smooth_noise(coarse, radius, rng).array for _ in range(3)], axis=-1)
+    index = np.indices(grid.shape, np.float32)
+    for axis, part in enumerate(np.moveaxis(motion @ grid.inverse[:3, :3].T, -1, 0)):
+        index[axis] += averaged(Volume(part, coarse.matrix), grid).array
+    moved = {}
+    for name, share in shares.items():
+        box = grid.box(share.grid.corners, 0.7 * radius)
+        places = (
+            index[:, *box] - np.rint(grid.index(share.matrix[:3, 3])).astype(np.float32)[:, None, None, None]
+        )
+        moved[name] = Volume(
+            ndimage.map_coordinates(share.array, places, order=1, mode="nearest"), grid.cropped(box).matrix
+        )
+    return np.stack([ndimage.map_coordinates(one, index, order=1, mode="nearest") for one in values]), moved
+
+
+def altered(
+    values: Array, shares: Mapping[str, Volume], grid: Grid, hounsfield: bool, rng: np.random.Generator
+) -> Array:
+    """Return standardised channels with, by chance, contrast agent or gas in an organ, or a cone beam's faults."""
+    image = np.array(values[0])
+    for share in shares.values():
+        box, radius = (
+            grid.box(share.grid.world(np.array([[0, 0, 0], np.array(share.grid.shape) - 1]))),
+            moments(_field(share))[1],
+        )
+        part, weights = image[box], averaged(share, grid.cropped(box)).array
+        if rng.random() < CHANCES["agent"]:
+            if rng.random() < 0.4:  # it settles towards the back
+                level = rng.uniform(0.3, 0.8) * weights.shape[1]
+                weights = (
+                    weights * np.clip(np.arange(weights.shape[1], dtype=np.float32) - level, 0, 1)[:, None]
+                )
+            if hounsfield:
+                part += weights * np.float32(rng.choice([rng.normal(0, 25), rng.uniform(40, 500)]))
+            else:
+                part *= 1 + weights * np.float32(np.exp(rng.normal(0, 0.3)) - 1)
+        if hounsfield and rng.random() < CHANCES["gas"]:
+            pockets = np.clip(
+                4 * (smooth_noise(grid.cropped(box), radius / 3, rng).array - rng.uniform(0.5, 1.5)), 0, 1
+            )
+            part += pockets * np.maximum(2 * weights - 1, 0) ** 2 * (-900 - part)
+    if not hounsfield:
+        image *= np.exp(0.12 * smooth_noise(grid, np.mean(grid.shape * grid.spacing) / 5, rng).array)
+    elif rng.random() < CHANCES["cone beam"]:
+        soft = image.clip(-100, 200)  # contrast agent is gone, and scatter flattens what is left
+        image -= np.float32(rng.uniform(0, 0.8)) * np.maximum(soft - 45, 0) * (image < 250)
+        image += np.float32(rng.uniform(5, 25)) * smooth_noise(grid, 8.0, rng).array
+        image += np.float32(rng.uniform(5, 35) / max(grid.spacing.min(), 1)) * rng.standard_normal(
+            grid.shape, np.float32
+        )
+    return np.concatenate([image[None], values[1:]])
+
+
+def smooth_noise(grid: Grid, reach_mm: float, rng: np.random.Generator) -> Volume:
+    """Return a random field with an SD of about 1, whose values are unrelated at twice this distance."""
+    coarse = coarsened(grid, reach_mm / 1.5)
+    noise = ndimage.gaussian_filter(rng.standard_normal(coarse.shape, np.float32), 1.0, mode="wrap")
+    return averaged(Volume(noise / max(float(np.sqrt(np.mean(noise**2))), 1e-6), coarse.matrix), grid)
+
+
+def _field(share: Volume) -> Volume:
+    return share.with_array(share.array - 0.5)

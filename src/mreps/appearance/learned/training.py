@@ -1,0 +1,179 @@
+"""Training the learned match. Each level learns by itself, from true labels that are put wrong on purpose."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mreps.appearance.evidence import Estimate
+from mreps.appearance.example import Labelled
+from mreps.appearance.learned.augmentation import altered, deformed
+from mreps.appearance.learned.features import Inputs, Place, inside_values
+from mreps.appearance.learned.match import LearnedMatch, Level, context, smoothed_depth
+from mreps.base.arrays import Array
+from mreps.imaging.depths import ball_radius, depth_on, moments
+from mreps.imaging.resampling import averaged
+from mreps.imaging.transforms import about
+from mreps.imaging.volume import Volume
+from mreps.learning.lattice import around
+from mreps.learning.network import Network, batches
+from mreps.learning.stencil import CUBE, Filtered, groups, random_linear, relit
+from mreps.medial.mrep import MRep
+
+HIDDEN = (128, 64)
+BATCH = 384
+SEEN = 4  # times that each sample is drawn
+COPIES = 16  # of the cases, at least
+ORDINARY = 10  # with fewer cases than this, more of the copies are altered
+COARSEST, FINEST, FINEST_OF_LARGEST = 5.5, 22, 45  # voxels to a radius
+MOST_RATIO = 2.1  # between two levels' spacings
+TURN, STRETCH, JITTER = 0.13, 0.13, 0.1  # the SDs by which the stencil is distorted
+LIGHT = {True: (0.1, 0.1), False: (0.2, 0.2)}  # those of contrast and brightness, in CT and otherwise
+
+
+def untrained(
+    means: Mapping[str, MRep], overlapping: tuple[tuple[str, str], ...], voxel_mm: float
+) -> LearnedMatch:
+    """Choose the levels, by the organs' sizes and the scans' finest spacing."""
+    radii = np.array([ball_radius(mean.implied.volume_mm3) for mean in means.values()])
+    typical = float(np.exp(np.log(radii).mean()))
+    finest = max(voxel_mm, typical / FINEST, radii.max() / FINEST_OF_LARGEST)
+    coarsest = max(typical / COARSEST, 1.6 * finest)
+    spacings = np.geomspace(
+        coarsest, finest, 1 + int(np.ceil(np.log(coarsest / finest) / np.log(MOST_RATIO)))
+    )
+    pairs = zip(spacings.tolist(), [None, *spacings.tolist()], strict=False)
+    return LearnedMatch(
+        tuple(means), overlapping, tuple(Level(*pair, Inputs.usual(), Network(())) for pair in pairs)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One level's training."""
+
+    match: LearnedMatch
+    number: int  # of the level
+    means: dict[str, MRep]
+    steps: int
+    rates: tuple[float, float]
+
+
+def train_level(plan: Plan, cases: Sequence[Callable[[], Labelled]]) -> Level:
+    """Train a level from nothing, or on from its network. The cases are made one at a time."""
+    level, rng = plan.match.levels[plan.number], np.random.default_rng([plan.number, len(cases), plan.steps])
+    copies = -(-COPIES // len(cases))
+    each = max(plan.steps * BATCH // (SEEN * copies * len(cases) * len(plan.means)), 16)
+    parts = []
+    for make in cases:
+        case = make()
+        for copy in range(copies):
+            plain = len(cases) >= ORDINARY and (rng.random() < 0.5 if copies == 1 else copy == 0)
+            parts += _samples(plan, case, each, plain, len(cases), rng)
+    inputs, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
+    network = (
+        level.network if level.network.layers else Network.random((inputs.shape[1], *HIDDEN, len(CUBE)), rng)
+    )
+    return replace(
+        level, network=network.trained(batches(inputs, targets, BATCH, rng), plan.steps, plan.rates)
+    )
+
+
+def _samples(
+    plan: Plan, case: Labelled, count: int, plain: bool, cases: int, rng: np.random.Generator
+) -> list[tuple[Array, Array]]:
+    """Return the inputs and targets of each organ, from one copy of a case."""
+    level, few = plan.match.levels[plan.number], 1 / np.sqrt(cases)
+    if not plain:
+        centre = np.mean([mask.grid.centre for mask in case.masks.values()], axis=0)
+        case = case.transformed(about(random_linear(1, 0.06, 0.04 + 0.04 * few, rng)[0], centre, centre))
+    source, scan = case.source, case.source.scan.grid
+    reaches = {name: level.reach_mm(ball_radius(mean.coarse.volume_mm3)) for name, mean in plan.means.items()}
+    usual = (
+        {}
+        if level.coarser_mm
+        else {name: context(level, source, Estimate(mean)) for name, mean in plan.means.items()}
+    )
+    corners = [
+        around(mask.grid, mask.grid.corners, reaches[name] if level.coarser_mm else 0).corners
+        for name, mask in case.masks.items()
+    ]
+    grid = level.grid(scan, np.concatenate(corners + [one.grid.corners for one in usual.values()]))
+    shares = {
+        name: averaged(mask, grid.cropped(grid.box(mask.grid.corners, 2 * grid.spacing.max())))
+        for name, mask in case.masks.items()
+    }
+    values = source.on(grid)
+    if not plain:
+        if level is not plan.match.levels[-1] and rng.random() < 0.5 + few:
+            values, shares = deformed(values, shares, grid, rng)
+        values = altered(values, shares, grid, source.hounsfield, rng)
+    image = Filtered.of(source.squashed(values), grid, level.spacing_mm)
+    shares = {name: share for name, share in shares.items() if share.array.max() > 0.5}
+    truths = {
+        name: smoothed_depth(
+            _shown(share, image), scan, level.coarser_mm or 1.5 * level.spacing_mm, 1.3 * reaches[name]
+        )
+        for name, share in shares.items()
+    }
+    depths, found = usual or truths, []
+    for name, share in shares.items():
+        voxels = _chosen(level, image, truths[name], depths[name], reaches[name], count, rng)
+        voxels = voxels[source.shows(grid.world(voxels))]
+        if not len(voxels):
+            continue
+        radius = moments(truths[name])[1]
+        error = 0.55 * level.coarser_mm if level.coarser_mm else (0.15 + 0.1 * few) * radius
+        errors = (
+            error * np.exp(rng.normal(-0.15, 0.55, (len(voxels), 1))) * rng.standard_normal((len(voxels), 4))
+        )
+        place = Place.of(grid.world(voxels) + errors[:, :3], name, depths, level.scale_mm, 0.5 * errors[:, 3])
+        offsets = level.inputs.stencil.distorted(
+            random_linear(groups(len(voxels)), TURN, STRETCH, rng), JITTER, rng
+        )
+        read = level.inputs.image(image, voxels, place, inside_values(image, depths[name]), offsets)
+        read = relit(read, level.inputs.columns, *LIGHT[source.hounsfield], rng)
+        index = (voxels[:, None] + CUBE - np.rint(grid.index(share.matrix[:3, 3])).astype(int)).clip(
+            0, np.array(share.grid.shape) - 1
+        )
+        inputs = level.inputs.joined(read, place, plan.match.organs.index(name), len(plan.match.organs))
+        found.append((inputs, share.array[*np.moveaxis(index, -1, 0)]))
+    return found
+
+
+def _shown(share: Volume, image: Filtered) -> Volume:
+    """Return a label as a field that is positive inside, and ends where the level stops asking."""
+    start = np.rint(image.grid.index(share.matrix[:3, 3])).astype(int)
+    low, high = (image.margin + 1 - start).clip(0), (image.grid.shape - image.margin - 1 - start).clip(0)
+    field = np.full(share.grid.shape, -0.5, np.float32)
+    field[tuple(map(slice, low, high))] += share.array[tuple(map(slice, low, high))]
+    return share.with_array(field if field.max() > 0 else share.array - 0.5)
+
+
+def _chosen(
+    level: Level,
+    image: Filtered,
+    truth: Volume,
+    estimate: Volume,
+    reach_mm: float,
+    count: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Return voxels like those that will be asked about, with more of them near the true boundary."""
+    ends = np.array(
+        [[(part.start, part.stop) for part in level.box(image, one)] for one in (truth, estimate)]
+    )
+    start, stop = ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)
+    if (stop <= start).any():
+        return np.empty((0, 3), int)
+    grid = image.grid.cropped(tuple(map(slice, start, stop)))
+    apart = np.abs(depth_on(truth, grid))
+    if level.coarser_mm:
+        weights = (apart < 1.25 * reach_mm) * (np.exp(-0.5 * (apart / level.coarser_mm) ** 2) + 0.25)
+    else:
+        weights = (depth_on(estimate, grid) > -1.1 * reach_mm) + 5 * np.exp(
+            -0.5 * (apart / (2 * level.spacing_mm)) ** 2
+        )
+    reached = np.cumsum(weights, dtype=float)
+    cells = np.searchsorted(reached, rng.random(count) * reached[-1])
+    return np.column_stack(np.unravel_index(cells, grid.shape)) + start

@@ -1,0 +1,62 @@
+"""Carrying an image onto another grid, with no aliasing."""
+
+import numpy as np
+
+from mreps.base.arrays import Array
+from mreps.imaging.transforms import affine
+from mreps.imaging.volume import Grid, Volume
+
+
+def averaged(image: Volume, grid: Grid) -> Volume:
+    """Return the image's float32 mean over each voxel of a grid; off the image, the nearest voxel stands in.
+
+    Where the grid is no coarser, this is linear interpolation. The image must be finite.
+    """
+    to_index = image.grid.inverse @ grid.matrix
+    slopes = np.abs(to_index[:3, :3])
+    order = slopes.argmax(axis=0)
+    if len(set(order)) < 3 or (slopes.sum(axis=0) - slopes.max(axis=0)) @ grid.shape > 0.05:
+        return averaged(image, coarsened(image.grid, grid.spacing.min(), grid.corners)).resampled(grid)
+    values, tables = image.array.transpose(order), []
+    for axis, source in enumerate(order):
+        step = to_index[source, axis]
+        places = (to_index[source, 3] + step * np.arange(grid.shape[axis])).clip(0, values.shape[axis] - 1)
+        reach = (max(abs(step), 1) + 1) / 2
+        used = slice(
+            max(int(places.min() - reach), 0), min(int(places.max() + reach) + 1, values.shape[axis])
+        )
+        weights = (reach - np.abs(np.arange(used.start, used.stop) - places[:, None])).clip(0, 1)
+        tables.append((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
+        values = values[(slice(None),) * axis + (used,)]
+    values = values.astype(np.float32, copy=False)
+    if values.strides[0] < values.strides[2]:
+        return Volume(np.ascontiguousarray(_filtered(values.T, tables[::-1]).T), grid.matrix)
+    return Volume(_filtered(values, tables), grid.matrix)
+
+
+def coarsened(grid: Grid, spacing_mm: float, points: Array | None = None) -> Grid:
+    """Return a grid along the same axes with no finer voxels than these, over it or its part round points."""
+    steps = np.maximum(spacing_mm / grid.spacing, 1)
+    index = grid.index(grid.corners if points is None else points)
+    last = np.array(grid.shape) - 1
+    low, high = (
+        np.floor(index.min(axis=0) - steps).clip(0, last),
+        np.ceil(index.max(axis=0) + steps).clip(0, last),
+    )
+    counts = np.maximum(np.rint((high - low + 1) / steps), 1)
+    start = np.where(steps > 1, (low + high - steps * (counts - 1)) / 2, low)
+    return Grid(tuple(counts), grid.matrix @ affine(np.diag(steps), start))
+
+
+def _filtered(values: Array, tables: list[Array]) -> Array:
+    first, second, third = tables
+    values = (first @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    values = second @ values
+    return (values.reshape(-1, values.shape[2]) @ third.T).reshape(*values.shape[:2], -1)
+
+
+def finite(image: Volume) -> Volume:
+    """Return the image with its least value wherever it has no number."""
+    if image.array.dtype.kind != "f" or (known := np.isfinite(image.array)).all():
+        return image
+    return image.with_array(np.where(known, image.array, image.array.min(where=known, initial=0)))

@@ -1,0 +1,1 @@
+"""Small networks, and how they read a scan."""

@@ -1,1 +1,0 @@
-"""Completing an organ from a few contours and the image alone."""

@@ -1,0 +1,119 @@
+"""What the training cases show of an organ as a whole: its size, its grey values, and how well it is found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mreps.appearance.surround import Surround, usual_profiles
+from mreps.base.arrays import Array, freeze
+from mreps.uncertainty.model import DoubtModel, Trial
+from mreps.uncertainty.verdict import DROP, GOOD_FROM, Alarm, Verdict, dice_lost
+
+FIRST_SIZE_SD = 0.4  # of the log volume: what is assumed before cases show it, and counts as two of them
+FIRST_INSIDE_SD = 0.12  # likewise, on the networks' scale
+SIZE_SDS = (3.0, 5.0)  # from which a size is doubtful, and fails
+INSIDE_SDS = 3.0
+LEAST_SEEN = 0.5  # of the boundary
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """An organ in one scan, in the prior's frame."""
+
+    volume_mm3: float
+    seen: float  # the share of its boundary that the scan shows
+    surround: Surround
+
+
+@dataclass(frozen=True, eq=False)
+class Norms:
+    log_volume: tuple[float, float]  # the mean and the SD
+    inside: tuple[float, float]  # likewise
+    profiles: Array  # the median of `Surround.profiles`
+    resemblance: float  # of a usual case's profiles to those of the others
+    bias: float = 0.0  # the trials' log odds of lost Dice, over those that were expected
+    usual_dice: float | None = None  # the trials' median
+
+    def __post_init__(self) -> None:
+        freeze(self, "profiles", dtype=np.float32)
+
+    @classmethod
+    def learn(
+        cls, cases: Sequence[Findings], trials: Sequence[Trial] = (), doubt: DoubtModel | None = None
+    ) -> "Norms":
+        surrounds = [case.surround for case in cases]
+        sizes = _spread(np.log([case.volume_mm3 for case in cases]), FIRST_SIZE_SD)
+        inside = _spread(np.array([one.inside for one in surrounds]), FIRST_INSIDE_SD)
+        resemblance = float(np.median(resemblances(surrounds))) if len(cases) > 1 else 0.9
+        if not (trials and doubt):
+            return cls(sizes, inside, usual_profiles(surrounds), resemblance)
+        lost = np.array(
+            [(1 - t.dice, dice_lost(t.flatness * doubt.medians(t.features).mean())) for t in trials]
+        )
+        odds = np.log(lost.clip(0.005, 0.9) / (1 - lost.clip(0.005, 0.9)))
+        bias = float(np.median(odds[:, 0] - odds[:, 1])) * len(trials) / (len(trials) + 1)
+        usual = float(np.median([trial.dice for trial in trials]))
+        return cls(sizes, inside, usual_profiles(surrounds), resemblance, bias, usual)
+
+    def verdict(self, error_share: float, alarm: Alarm | None) -> Verdict:
+        expected = 1 - dice_lost(error_share, self.bias)
+        return Verdict(expected, max(GOOD_FROM, (self.usual_dice or 0) - DROP), alarm)
+
+    def inside_sds(self, found: Findings, noise: float) -> float:
+        return abs(found.surround.inside - self.inside[0]) / float(np.hypot(self.inside[1], noise))
+
+    def is_unlike(self, surround: Surround) -> bool:
+        """Whether the grey values across a boundary have lost half of their usual resemblance."""
+        return surround.resemblance(self.profiles) < 0.55 * self.resemblance
+
+
+def alarm_for(
+    name: str,
+    found: Mapping[str, Findings],
+    norms: Mapping[str, Norms],
+    touching: Sequence[str],
+    noise: float,
+) -> Alarm | None:
+    """Return the gravest way in which an organ is unlike training. `noise` widens the norms of grey values."""
+    own, usual = found[name], norms[name]
+    if own.seen < LEAST_SEEN:
+        return Alarm("doubtful", "most of it lies outside the field of view")
+    change = np.log(max(own.volume_mm3, 1e-9)) - usual.log_volume[0]
+    size = abs(change) / usual.log_volume[1] * (own.seen > 0.9 or change > 0)
+    sized = f"it is {np.exp(change):.2g} times its usual volume"
+    if size > SIZE_SDS[1]:
+        return Alarm("failed", sized)
+    altered = usual.inside_sds(own, noise) > INSIDE_SDS * 0.7
+    for other in touching if altered else ():
+        apart = abs(usual.inside[0] - norms[other].inside[0])
+        if (
+            apart > 2 * usual.inside[1]
+            and abs(own.surround.inside - found[other].surround.inside) < apart / 3
+        ):
+            return Alarm("failed", f"its inside is now like that of the {other}, so it may not be there")
+    if usual.is_unlike(own.surround) and usual.inside_sds(own, noise) < 2 * INSIDE_SDS:
+        return Alarm("failed", "the grey values across its boundary are unlike those in training")
+    if size > SIZE_SDS[0]:
+        return Alarm("doubtful", sized)
+    if usual.inside_sds(own, noise) > 1.5 * INSIDE_SDS:
+        return Alarm("doubtful", "its inside is unlike that in training, as with contrast agent or metal")
+    return None
+
+
+def resemblances(surrounds: Sequence[Surround]) -> Array:
+    """Return each case's resemblance to the others or, among many, to all."""
+    whole = usual_profiles(list(surrounds))
+    return np.array(
+        [
+            one.resemblance(
+                whole if len(surrounds) > 20 else usual_profiles([*surrounds[:at], *surrounds[at + 1 :]])
+            )
+            for at, one in enumerate(surrounds)
+        ]
+    )
+
+
+def _spread(values: Array, first: float) -> tuple[float, float]:
+    middle = float(np.median(values))
+    return middle, float(np.sqrt((np.sum((values - middle) ** 2) + 2 * first**2) / (len(values) + 1)))
