@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mreps.alignment.frame import choose_frame
 from mreps.imaging.transforms import about, affine, apply
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.alignment.frame import choose_frame
 
 
 def points_in(*masks):

@@ -36,7 +36,9 @@ def ending(progress: Progress, how: str) -> None:
 
 def train_briefly(progress: Progress) -> None:
     """From now on, this worker trains its networks for a moment only, and starts no processes."""
+    from mreps.appearance.learned import training
     from mreps.base import parallel
-    from mreps.training import members
+    from mreps.training import networks
 
-    members.COPIES, members.STEPS, parallel.usable_cores = 8, (120, 120), lambda: 1
+    training.COPIES, networks.LOCALISER_STEPS, networks.STEPS = 2, 500, 250
+    parallel.usable_cores = lambda: 1

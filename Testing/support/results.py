@@ -6,12 +6,15 @@ import numpy as np
 from vtkmodules.vtkFiltersCore import vtkImplicitPolyDataDistance
 
 from mreps.fitting.mask import fit_mask
+from mreps.imaging.depths import depth_of, surface_of
 from mreps.imaging.marks import Contour
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.medial.legality import is_legal
-from mreps.uncertainty.risk import Risk
+from mreps.segmentation.ends import trimmed
 from mreps.segmentation.result import OrganResult, Result
+from mreps.uncertainty.risk import Risk
+from mreps.uncertainty.verdict import Verdict
 
 GRID = Grid.spanning(np.full(3, -45.0), np.full(3, 45.0), 1.0)
 SCAN = Scan((Volume(np.zeros(GRID.shape, np.int16), GRID.matrix),))
@@ -40,10 +43,21 @@ def tube():
     return fit_mask(mask((np.hypot(X, Y) < 7) & (np.abs(Z) < 25)), figure="tube").model
 
 
-def organ_of(model, *, shift=(0, 0, 0), scale=1.0, error_mm=0.5, **fields):
+@cache
+def _solid(model, shift, scale):
     model = model.transformed(affine(scale * np.eye(3), np.array(shift, float)))
-    zeros = np.zeros(len(model.surface.vertices))
-    return OrganResult(model, zeros, Risk(zeros + error_mm, 4.0, zeros), 2.0, "given", {}, **fields)
+    low, high = np.floor(model.tips.min(axis=0) - 5), np.ceil(model.tips.max(axis=0) + 5)
+    return model, depth_of(model.signed_distance(Grid.spanning(low, high, 1.0), 5.0), 4.0)
+
+
+def organ_of(model, *, shift=(0, 0, 0), scale=1.0, error_mm=0.5, **fields):
+    """`error_mm` is a number, or a function of the vertices. `fields` are those of OrganResult."""
+    model, depth = _solid(model, tuple(shift), scale)
+    surface = surface_of(trimmed(depth, fields.get("planes", ())))
+    zeros = np.zeros(len(surface.vertices))
+    risk = Risk(zeros + (error_mm(surface.vertices) if callable(error_mm) else error_mm), 4.0, zeros, 1.5)
+    usual = {"risk": risk, "verdict": Verdict(0.95), "tolerance_mm": 2.0, "start": "given", "stages": {}}
+    return OrganResult(model, depth, surface, **usual | fields)
 
 
 def result_of(model, **fields):
@@ -63,5 +77,10 @@ def heights(organ, points):
 
 
 def is_sound(organ):
-    uncrossed = not len(organ.model.mesh.crossings(organ.surface))
-    return is_legal(organ.model) and uncrossed and np.abs(organ.offsets).max() <= 1
+    """Whether the m-rep is legal and lies on the boundary, which is one closed piece with no tunnel."""
+    vertices, triangles = organ.surface.vertices, organ.surface.triangles
+    edges, uses = np.unique(
+        np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0, return_counts=True
+    )
+    sphere = (uses == 2).all() and len(vertices) - len(edges) + len(triangles) == 2
+    return is_legal(organ.model) and sphere and np.median(np.abs(heights(organ, organ.model.tips))) < 1
