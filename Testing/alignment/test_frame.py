@@ -7,17 +7,17 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from support.align import apart_mm, frame_of, points_in, reframed, reordered
+from support.stored import stored_again
 
+from mreps.alignment.frame import Placement
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine, apply, scale_of
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.stored.records import from_tree, to_tree
 from mreps.phantoms.degradations import cone_beam, with_contrast, with_implant
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
 from mreps.phantoms.phantom import Phantom
 from mreps.phantoms.subtle import second_channel_organ, textured_organ
-from mreps.alignment.frame import Frame, Placement
 
 
 @cache
@@ -252,5 +252,5 @@ def test_bad_options_are_named():
 
 
 def test_a_stored_frame_places_as_the_original():
-    stored = from_tree(Frame, to_tree(planning("auto")))
+    stored = stored_again(planning("auto"))
     assert np.array_equal(stored.place(TODAY.scan).matrix, planning("auto").place(TODAY.scan).matrix)

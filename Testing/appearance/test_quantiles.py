@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from support.stored import stored_again
 
 from mreps.appearance.example import Example
 from mreps.appearance.quantiles.density import Density
@@ -14,7 +15,6 @@ from mreps.appearance.view import Source
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.stored.records import from_tree, to_tree
 from mreps.medial.figure import Figure
 
 GRID = Grid.spanning(np.array([-34.0, -28, -24]), np.array([34.0, 28, 24]), 1.0)
@@ -177,5 +177,5 @@ def test_a_flat_image_gives_finite_evidence_with_no_trust():
 
 def test_a_stored_match_gives_the_same_scores(match):
     view = view_of(example(9))
-    restored = from_tree(QuantileMatch, to_tree(match))
+    restored = stored_again(match)
     assert np.array_equal(restored.outliers(view, SLAB)[0], match.outliers(view, SLAB)[0])

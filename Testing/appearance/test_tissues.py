@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.stored import stored_again
 
 from mreps.appearance.tissues.correction import Tissues
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Scan, Volume
-from mreps.io.stored.records import from_tree, to_tree
 from mreps.phantoms.degradations import cone_beam, with_contrast, with_implant
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
@@ -123,4 +123,4 @@ def test_cone_beam_days_in_training_leave_the_scale_in_hounsfield_units(days, pl
 
 def test_stored_tissues_give_the_same_correction(ct, days):
     scan = aligned(days[1], cone_beam(days[1].scan))
-    assert np.array_equal(removed(from_tree(Tissues, to_tree(ct)), scan), removed(ct, scan))
+    assert np.array_equal(removed(stored_again(ct), scan), removed(ct, scan))

@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 import pytest
+from support.stored import to_tree
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.volume import Volume
 from mreps.io import limits
 from mreps.io.stored.archive import Format, opened, read_archive, write_archive
-from mreps.io.stored.records import from_tree, to_tree
-
-FORM = Format("mreps test", 2)
+from mreps.io.stored.codec import Vocabulary, Word
+from mreps.io.stored.vocabulary import GEOMETRY
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,12 @@ class Record:
     ends: tuple[float, float]
     weights: Array | None = None
     notes: dict[str, bool] = field(default_factory=dict)
+
+
+WORDS = Vocabulary(
+    *GEOMETRY, Word.of("record", Record, "volumes", "kind", "value", "ends", "weights", "notes")
+)
+FORM = Format("mreps test", 2, WORDS)
 
 
 def record():
@@ -60,21 +66,23 @@ def test_equal_records_give_equal_bytes(path, tmp_path):
     assert path.read_bytes() == (tmp_path / "b.zip").read_bytes()
 
 
-def test_unknown_keys_are_ignored_and_defaults_fill_in():
-    tree = {"volumes": {}, "kind": "slab", "value": 3, "ends": [1, 2], "later": 1}
-    assert from_tree(Record, tree) == Record({}, "slab", 3, (1.0, 2.0))
+def test_each_step_from_the_version_of_the_file_runs_in_turn(path):
+    steps = tuple(lambda tree, load, step=step: tree | {"value": tree["value"] + step} for step in "abc")
+    assert read_archive(path, Record, Format(FORM.name, 4, WORDS, steps)).value == "7bc"
 
 
-@pytest.mark.parametrize("change", [{"kind": "cube"}, {"value": []}, {"ends": [1]}, {"volumes": {"a": [{}]}}])
-def test_a_tree_of_another_form_is_refused(change):
-    with pytest.raises(ValueError, match="Record|zip"):
-        from_tree(Record, to_tree(record()) | change)
+@pytest.mark.parametrize("change", [{"later": 1}, {"$": "volume"}, {"volumes": {"$": "unheard of"}}])
+def test_a_tree_of_another_form_is_refused(path, change):
+    with opened(path, FORM) as contents:
+        tree = contents.tree | change
+    with pytest.raises(InputError, match="damaged"):
+        read_archive(rewritten(path, **{"record.json": json.dumps(tree)}), Record, FORM)
 
 
 def test_an_archive_opens_as_its_tree_and_unpacks_only_the_arrays_asked_for(path):
     with opened(rewritten(path, **{"arrays/1.npy": b"torn"}), Format(FORM.name, 3)) as contents:
         assert (contents.version, contents.tree["kind"]) == (2, "tube")
-        assert contents.load(contents.tree["weights"]).tolist() == [1, 1, 1]
+        assert contents.load(contents.tree["weights"]["file"]).tolist() == [1, 1, 1]
 
 
 def test_a_newer_version_says_to_update(path):
@@ -95,13 +103,15 @@ def test_pickled_arrays_are_not_loaded(path):
 
 
 def test_a_record_that_lacks_a_field_is_damaged(path):
-    with pytest.raises(InputError, match="Record.kind is missing"):
-        read_archive(rewritten(path, **{"record.json": json.dumps({"volumes": {}})}), Record, FORM)
+    with pytest.raises(InputError, match="record differs in ends, kind"):
+        read_archive(
+            rewritten(path, **{"record.json": json.dumps({"$": "record", "volumes": {}})}), Record, FORM
+        )
 
 
 def test_what_could_not_be_read_again_is_not_written(path, monkeypatch):
     before = path.read_bytes()
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 100)
     with pytest.raises(InputError, match="limit"):
-        write_archive(path, record(), Format("other", 1))
+        write_archive(path, record(), Format("other", 1, WORDS))
     assert path.read_bytes() == before

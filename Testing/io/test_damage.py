@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import clinic
 from support.clinic import Organ
+from support.stored import to_tree
 
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
@@ -28,7 +29,6 @@ from mreps.io.meshes import read_surface
 from mreps.io.stored.archive import read_archive, write_archive
 from mreps.io.stored.mrep_file import read_mrep, write_mrep
 from mreps.io.stored.prior_file import PRIOR
-from mreps.io.stored.records import to_tree
 from mreps.io.tables import read_manifest
 
 MASK = clinic.ellipsoid(clinic.grid_round(spacing=(6, 6, 12), reach=24))

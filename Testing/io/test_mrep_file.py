@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 from support import clinic
+from support.stored import to_tree
 
 from mreps.base.errors import InputError
 from mreps.io.stored.mrep_file import mrep_from_text, mrep_to_text, read_mrep, write_mrep
-from mreps.io.stored.records import to_tree
 
 
 @pytest.mark.parametrize("figure", ["slab", "tube"])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import clinic
 from support.clinic import Organ
+from support.stored import to_tree
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
 import mreps
@@ -16,7 +17,6 @@ from mreps.io.labels.contents import is_unreviewed
 from mreps.io.labels.masks import read_masks
 from mreps.io.labels.segments import write_segments
 from mreps.io.stored.mrep_file import read_mrep
-from mreps.io.stored.records import to_tree
 from mreps.io.stored.result_folders import finished_report
 from mreps.io.stored.results import (
     read_fits,

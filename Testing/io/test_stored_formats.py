@@ -21,7 +21,7 @@ from mreps.imaging.volume import Volume
 from mreps.io.labels.masks import read_masks
 from mreps.io.names import case_name
 from mreps.io.stored.mrep_file import read_mrep
-from mreps.io.stored.prior_file import PRIOR, read_prior, write_prior
+from mreps.io.stored.prior_file import PRIOR, write_prior
 from mreps.io.stored.results import read_result
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -54,7 +54,7 @@ def test_a_stored_prior_segments_and_a_stored_result_can_be_edited(folder):
     if not folder.exists():
         write_sample(folder)
     image, truth = case(2)
-    prior, result = read_prior(folder / "prior.mprior"), read_result(folder / "result")
+    prior, result = mreps.load_prior(folder / "prior.mprior"), read_result(folder / "result")
     assert clinic.dice(mreps.segment(image, prior).only.masks["organ"].array, truth.array) > 0.93
     saved = read_masks(folder / "result", [Organ("organ")])["organ"]
     assert clinic.dice(result.masks(GRID)["organ"].array, saved.array) > 0.999

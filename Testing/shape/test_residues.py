@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from support.stored import stored_again
 
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
-from mreps.io.stored.records import from_tree, to_tree
 from mreps.medial.figure import Figure
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues
@@ -52,4 +52,4 @@ def test_what_the_object_stage_explains_is_no_residue():
 
 def test_stored_residues_give_the_same_precision():
     residues = Residues.learn(MODELS[:1], ShapePrior.learn(MODELS[:1]))
-    assert from_tree(Residues, to_tree(residues)).precision == pytest.approx(residues.precision)
+    assert stored_again(residues).precision == pytest.approx(residues.precision)

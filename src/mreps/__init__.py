@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
-    "demo", "fit", "train", "forget", "load_prior", "save_prior", "segment", "edit",
+    "demo", "fit", "train", "forget", "upgrade", "load_prior", "save_prior", "segment", "edit",
     "evaluate", "compare", "study", "warp", "info",
     "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Patch",
     "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from mreps.workflows.fit import fit
     from mreps.workflows.info import info
     from mreps.workflows.inputs.loading import load_prior
-    from mreps.workflows.priors import save_prior
+    from mreps.workflows.priors import save_prior, upgrade
     from mreps.workflows.scores import Scores
     from mreps.workflows.segment import segment
     from mreps.workflows.segmentation import Segmentation
@@ -95,7 +95,7 @@ _HOMES = {
         "workflows.fit": "fit",
         "workflows.info": "info",
         "workflows.inputs.loading": "load_prior",
-        "workflows.priors": "save_prior",
+        "workflows.priors": "save_prior upgrade",
         "workflows.scores": "Scores",
         "workflows.segment": "segment",
         "workflows.segmentation": "Segmentation",

@@ -88,7 +88,7 @@ def parse(words: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     _gather_paths(top, verb, arguments)
     if "ends" in arguments:
         arguments["ends"] = {organ: heights for organ, *heights in arguments["ends"]}
-    if verb in ("train", "forget") and not arguments.setdefault(
+    if verb in ("train", "forget", "upgrade") and not arguments.setdefault(
         "out", arguments.get("add_to") or arguments.get("prior")
     ):
         top.error("train needs --out FILE.mprior, or --add-to PRIOR")
@@ -153,6 +153,13 @@ def _forget(command: _Parser) -> None:
     command.option("--out", metavar="FILE.mprior", required=False, help="by default, the same file")
     command.option("--overwrite", help=_REPLACE_PRIOR)
     command.options("--series", *_WORKERS)
+
+
+def _upgrade(command: _Parser) -> None:
+    command.option("prior", help="a .mprior file")
+    command.option("--out", metavar="FILE.mprior", required=False, help="by default, the same file")
+    command.option("--overwrite", help=_REPLACE_PRIOR)
+    command.options(*_WORKERS)
 
 
 def _segment(command: _Parser) -> None:
@@ -242,6 +249,7 @@ _COMMANDS = {
     "fit": ("fit m-reps to labels", _fit),
     "train": ("train a prior from labelled scans, or add scans to one", _train),
     "forget": ("take one scan out of a prior", _forget),
+    "upgrade": ("retrain a prior of an earlier version, and save it", _upgrade),
     "segment": ("segment scans with a prior, a few contours, or both", _segment),
     "edit": ("mend a result with points, contours or paint", _edit),
     "evaluate": ("measure accuracy by leave-one-out, or of a prior on new cases", _evaluate),

@@ -45,7 +45,7 @@ def _run(verb: str, arguments: dict[str, Any]) -> int:
             value = getattr(mreps, verb)(**arguments)
         else:
             workers = arguments.pop("jobs", None), arguments.pop("scheduler", None)
-            module = f"mreps.workflows.{'train' if verb == 'forget' else verb}"
+            module = f"mreps.workflows.{'train' if verb in ('forget', 'upgrade') else verb}"
             early: Any = {"cases": _cases_expected(verb, arguments), "preload": [module]}
             with progress_display() as display, running(*workers, display, **early) as (executor, progress):
                 value = getattr(mreps, verb)(**arguments, jobs=executor, progress=progress)

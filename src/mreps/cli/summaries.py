@@ -42,6 +42,10 @@ def forget(prior: Any, arguments: Arguments) -> str:
     return f"Wrote {arguments['out']}, which now holds {counted(Summary.of(prior).scans, 'scan')}."
 
 
+def upgrade(prior: Any, arguments: Arguments) -> str:
+    return f"{arguments['out']} is in today's format."
+
+
 def segment(batch: Any, arguments: Arguments) -> str:
     rows = [row for done in batch.values() for row in _organ_rows(done)]
     resumed = sum(done.resumed for done in batch.values())

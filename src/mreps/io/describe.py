@@ -140,16 +140,20 @@ def _mrep(path: Path) -> Lines:
 
 
 def _prior(path: Path) -> Lines:
-    from mreps.io.stored.prior_file import read_prior
+    from mreps.io.stored.prior_file import Outdated, read_prior
+    from mreps.shape.prior import ShapePrior
 
     prior = read_prior(path)
-    frame, samples = prior.frame, prior.cohort.samples
+    frame, samples = prior.cohort.frame, prior.cohort.samples
     whose = "one patient's" if frame.one_patient else "a population's"
     yield f"{whose} prior, from {counted(len(samples), 'case')}"
     yield f"modality {frame.modality.upper()}, alignment {frame.method}, digest {prior.digest}"
     cases = Counter(name for sample in samples for name in sample.labels)
     for organ in prior.cohort.organs:
-        shape = prior.organs[organ.name].shape
+        if isinstance(prior, Outdated):
+            shape = ShapePrior.learn([one.model(organ.name) for one in prior.cohort.having(organ.name)])
+        else:
+            shape = prior.organs[organ.name].shape
         figure, label = shape.mean.figure, "" if organ.value is None else f" (label {organ.value})"
         dice = np.median([s.labels[organ.name].fit.dice for s in samples if organ.name in s.labels])
         yield (
@@ -157,6 +161,8 @@ def _prior(path: Path) -> Lines:
             f"{millilitres(shape.mean.surface.volume_mm3)}, {counted(cases[organ.name], 'case')}, "
             f"{counted(len(shape.variances), 'mode')}, median Dice of the fits {dice:.3f}"
         )
+    if isinstance(prior, Outdated):
+        yield "It is from an earlier mreps, and is retrained whenever it is used. `mreps upgrade` saves that."
     yield "It holds image data and labels from its training scans, so share it only as you would share those."
     yield "It holds no case names and no DICOM identifiers."
 

@@ -55,6 +55,10 @@ class Prior:
         return self.cohort.frame
 
     @property
+    def pool(self) -> dict[str, tuple[Borrowed, ...]]:
+        return {name: organ.pool for name, organ in self.organs.items()}
+
+    @property
     def overlapping(self) -> tuple[tuple[str, str], ...]:
         """The pairs of organs that overlap in the training labels."""
         return self.appearance.learned.overlapping

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 from mreps.alignment.frame import Frame
 from mreps.base.errors import InputError
 from mreps.base.executor import SERIAL, Executor
 from mreps.base.progress import Progress, part, silent, tracked
 from mreps.imaging.volume import Scan
-from mreps.segmentation.cohort import Sample, scan_digest
+from mreps.segmentation.cohort import Cohort, Sample, scan_digest
 from mreps.segmentation.prior import Prior
 from mreps.training.build import Pool, assembled, build_prior, findings_of, networks_of, without_samples
 from mreps.training.cases import CaseSource
@@ -28,6 +29,16 @@ class RejectedCase(InputError):
     def __init__(self, place: int, reason: str) -> None:
         super().__init__(reason)
         self.place = place
+
+
+class Teachable(Protocol):
+    """All that it takes to train a prior again."""
+
+    @property
+    def cohort(self) -> Cohort: ...
+
+    @property
+    def pool(self) -> Pool: ...
 
 
 def add_cases(
@@ -67,11 +78,11 @@ def add_cases(
         if not keep_labels and (fault := trial.fault(prior, labels)):
             raise RejectedCase(place, fault)
     if len(samples) > len(cohort.samples):  # many new cases merit a fresh start
-        return build_prior(grown, pool=_pool(prior), executor=executor, progress=part(progress, 0.3, 1))
+        return build_prior(grown, pool=prior.pool, executor=executor, progress=part(progress, 0.3, 1))
     earlier = [Tried({name: trial}) for name, organ in prior.organs.items() for trial in organ.trials]
     return assembled(
         grown,
-        _pool(prior),
+        prior.pool,
         networks_of(prior),
         ONWARD,
         findings,
@@ -82,7 +93,7 @@ def add_cases(
 
 
 def remove_case(
-    prior: Prior, which: int | Scan, *, executor: Executor = SERIAL, progress: Progress = silent
+    prior: Teachable, which: int | Scan, *, executor: Executor = SERIAL, progress: Progress = silent
 ) -> Prior:
     """Return the prior trained afresh without one case, given by its place (from 0) or by its scan."""
     digests = [sample.digest for sample in prior.cohort.samples]
@@ -96,14 +107,10 @@ def remove_case(
         raise InputError("That is the prior's only case. Train a new prior instead.")
     return build_prior(
         rescored(without_cases(prior.cohort, [which])),
-        pool=_pool(prior),
+        pool=prior.pool,
         executor=executor,
         progress=progress,
     )
-
-
-def _pool(prior: Prior) -> Pool:
-    return {name: organ.pool for name, organ in prior.organs.items()}
 
 
 def _cropped(source: CaseSource, frame: Frame, organs: Sequence[str], other_patient: bool) -> Cropped:

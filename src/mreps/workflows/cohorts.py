@@ -11,7 +11,7 @@ from mreps.base.progress import Progress
 from mreps.fitting.mask import Fit
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.stored.archive import SCRATCH, read_archive
-from mreps.io.stored.prior_file import FittedCases
+from mreps.io.stored.prior_file import FittedCases, Outdated
 from mreps.segmentation.cohort import Organ
 from mreps.segmentation.prior import Prior
 from mreps.training.cases import Case, CaseSource
@@ -79,7 +79,7 @@ def fitted_cases(
     return fitted
 
 
-def cases_of(prior: Prior, stem: str = "") -> FittedCases:
+def cases_of(prior: Prior | Outdated, stem: str = "") -> FittedCases:
     """Return a prior's cases. It keeps no names, so they are numbered in the order of training."""
     numbers = range(1, len(prior.cohort.samples) + 1)
     return FittedCases(prior.cohort, tuple(f"{stem}{number}" for number in numbers), {}, {})

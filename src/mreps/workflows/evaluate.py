@@ -117,7 +117,7 @@ def evaluate(
     >>> scores.median("bladder", "dice") > 0.9
     True
     """
-    trained = None if prior is None else load_prior(prior)
+    trained = None if prior is None else load_prior(prior, jobs=jobs, scheduler=scheduler, progress=progress)
     wanted = (
         required_organs(organs, labels, images) if trained is None else among(trained.cohort.organs, organs)
     )

@@ -7,18 +7,20 @@ from pathlib import Path
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError, Occupied
+from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.base.words import counted, listed
 from mreps.imaging.masks import occupied_box
 from mreps.io.files import Source, leftover_drafts
 from mreps.io.names import kind_of
 from mreps.io.stored.locks import locked
-from mreps.io.stored.prior_file import read_prior, write_prior
+from mreps.io.stored.prior_file import Outdated, read_prior, write_prior
 from mreps.segmentation.cohort import Cohort, Organ
 from mreps.segmentation.prior import Prior
 from mreps.shape.prior import ShapePrior
 from mreps.shape.studies import groups_note
 from mreps.workflows.batch import output_folder
+from mreps.workflows.inputs.loading import stored_prior
 from mreps.workflows.resuming import digest
 
 
@@ -43,6 +45,57 @@ def save_prior(prior: Prior, path: Source, *, overwrite: bool = False) -> None:
         if not overwrite:
             require_replaceable(target, prior.cohort)
         write_prior(target, prior)
+
+
+def upgrade(
+    prior: Source,
+    *,
+    out: Source | None = None,
+    overwrite: bool = False,
+    jobs: Jobs = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Prior:
+    """Retrain a prior that an earlier version wrote, from the cases that it holds, so that it opens at once.
+
+    It keeps its alignment and its pool, and earlier results still know it. Today's prior stays as it is.
+
+    Parameters
+    ----------
+    prior
+        A `.mprior` file. It changes only if it is `out` too.
+    out
+        A `.mprior` file to write. The earlier version cannot read it.
+    overwrite
+        Whether a prior at `out` that holds other scans, labels or organs may be replaced.
+    jobs
+        Worker processes: by default one a core, and 1 for this process alone. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster the training then runs.
+    progress
+        Called with the share done and a message. It may raise `Cancelled`.
+
+    Returns
+    -------
+    Prior
+        In today's form.
+
+    Examples
+    --------
+    >>> mreps.upgrade("pelvis.mprior", out="pelvis.mprior").digest == mreps.load_prior("pelvis.mprior").digest
+    True
+    """
+    with claimed_prior(out, progress) as target:
+        found = stored_prior(prior)
+        in_place = target is not None and is_read_from(target, prior)
+        if target and not (overwrite or in_place):
+            require_replaceable(target, found.cohort)
+        if isinstance(found, Outdated):
+            with running(jobs, scheduler, progress) as (executor, progress):
+                found, in_place = found.retrained(executor, progress), False
+        if target and not in_place:
+            write_prior(target, found)
+    return found
 
 
 @contextmanager

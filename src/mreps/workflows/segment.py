@@ -124,7 +124,7 @@ def segment(
     """
     if prior is None and contours is None and not is_manifest(images):
         raise InputError(_NO_START)
-    trained = None if prior is None else prior_without_cases(prior)
+    trained = None if prior is None else prior_without_cases(prior, jobs, scheduler, progress)
     organs = organs if trained else required_organs(organs, contours)
     plan = Plan.of(trained, organs, match, tolerance_mm, until, other_patient, ends)
     wanted = plan.organs

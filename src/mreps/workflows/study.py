@@ -27,7 +27,7 @@ from mreps.shape.studies import Study
 from mreps.workflows.batch import log, output_folder, outputs
 from mreps.workflows.cohorts import cases_of, fits_of
 from mreps.workflows.inputs.listing import anchored
-from mreps.workflows.inputs.loading import load_prior
+from mreps.workflows.inputs.loading import stored_prior
 from mreps.workflows.inputs.models import chosen_names, models_of, mrep_files, warn_of_groups
 from mreps.workflows.inputs.organs import OrganNames
 from mreps.workflows.segmentation import Models, Segmentation, as_stored
@@ -179,7 +179,7 @@ def _population(source: Any) -> dict[str, Any]:
     if isinstance(source, Mapping):
         return {case: as_stored(value) for case, value in source.items()}
     if isinstance(source, Prior) or kind_of(source) == "prior":
-        return fits_of(cases_of(load_prior(source)))
+        return fits_of(cases_of(stored_prior(source)))
     folders = [path for path in sorted(source.glob("[!.]*")) if path.is_dir() and mrep_files(path)]
     if not folders:
         raise InputError(

@@ -21,7 +21,7 @@ from mreps.workflows.batch import Batch
 from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import find_labelled_cases
 from mreps.workflows.inputs.listing import anchored
-from mreps.workflows.inputs.loading import load_prior
+from mreps.workflows.inputs.loading import load_prior, stored_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
 from mreps.workflows.parameters import Image, Images, Labels, NamedPoints
 from mreps.workflows.priors import claimed_prior, is_read_from, require_replaceable
@@ -105,7 +105,9 @@ def train(
     if add_to is not None and {align, modality, figure} != {"auto"}:
         raise InputError("A prior keeps its alignment, modality and figure. Leave those out, or train anew.")
     with claimed_prior(out, progress) as target:
-        earlier = None if add_to is None else load_prior(add_to)
+        earlier = (
+            None if add_to is None else load_prior(add_to, jobs=jobs, scheduler=scheduler, progress=progress)
+        )
         wanted = (
             required_organs(organs, labels, images)
             if earlier is None
@@ -115,7 +117,8 @@ def train(
         batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
         with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
             others = [
-                load_prior(one) for one in ([pool] if isinstance(pool, str | PathLike | Prior) else pool)
+                load_prior(one, jobs=executor, progress=progress)
+                for one in ([pool] if isinstance(pool, str | PathLike | Prior) else pool)
             ]
             sources = checked_sources(batch, cases, wanted, required=bool(organs), reviewed=reviewed)
             if add_to is None or earlier is None:
@@ -211,7 +214,7 @@ def forget(
     if (image is None) == (number is None):
         raise InputError("Say which scan to take out: give its image or its --number, and not both.")
     with claimed_prior(out, progress) as target:
-        earlier = load_prior(prior)
+        earlier = stored_prior(prior)
         count = len(earlier.cohort.samples)
         if number is not None and not 1 <= number <= count:
             raise InputError(f"The prior has no scan {number}. Give a number from 1 to {count}.")

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mreps import Prior, Result
+from mreps import Prior, Result, load_prior
 from mreps.base.arrays import Array
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.files import existing
 from mreps.io.images.scans import read_scan
 from mreps.io.stored.archive import SCRATCH, read_archive
-from mreps.io.stored.prior_file import read_prior
 from mreps.io.stored.results import result_from_bytes, result_to_bytes
 from mreps.workflows.edit import made_by
 
@@ -54,7 +53,7 @@ def prior_at(file: str) -> Prior:
 
 @lru_cache(2)
 def _prior(file: str, *stamp: int) -> Prior:
-    return read_prior(file)
+    return load_prior(file)
 
 
 def state_of(result: Result) -> Array:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -16,19 +16,19 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.io import limits
 from mreps.io.files import Source, atomic, reading
-from mreps.io.stored.codec import PASSING, Tree, Vocabulary, decode, encode
-from mreps.io.stored.records import from_tree, to_tree
+from mreps.io.stored.codec import PASSING, Load, Tree, Vocabulary, decode, encode
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Format:
-    """One of the project's own formats. An archive with no vocabulary holds the bare fields of `records`."""
+    """One of the project's own formats. Those that are plain JSON need no vocabulary."""
 
     name: str
     version: int
-    vocabulary: Vocabulary | None = None
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
+    upgrades: tuple[Callable[[Tree, Load], Tree], ...] = ()  # from version 1 to 2, from 2 to 3, ...
 
     def header(self) -> dict[str, Any]:
         return {"format": self.name, "version": self.version, "written_by": f"mreps {__version__}"}
@@ -54,7 +54,7 @@ class Contents:
 
     version: int
     tree: Tree
-    load: Callable[[str], Array]  # unpacks an array by its file's name, when first asked
+    load: Load
 
 
 def write_archive(target: Source, value: object, form: Format) -> None:
@@ -79,7 +79,7 @@ def pack(file: IO[bytes], value: object, form: Format) -> None:
 
         with member("header.json", deflated=False) as out:
             out.write(json.dumps(form.header()).encode())
-        tree = encode(value, form.vocabulary, store) if form.vocabulary else to_tree(value, store)
+        tree = encode(value, form.vocabulary, store)
         with member("record.json", deflated=True) as out:
             out.write(json.dumps(tree).encode())
         _check_size("What is being saved", archive, form)
@@ -93,12 +93,18 @@ def read_archive(
 ) -> T:
     """Read a stored value. The arrays of what `pruned` takes out of its tree are never unpacked."""
     with opened(source, form) as contents:
-        if form.vocabulary is None:
-            return from_tree(kind, pruned(contents.tree), contents.load)
-        value = decode(pruned(contents.tree), form.vocabulary, contents.load)
+        value = decode(pruned(upgraded(contents, form)), form.vocabulary, contents.load)
         if not isinstance(value, kind):
             raise ValueError(f"it holds no {kind.__name__}")
         return value
+
+
+def upgraded(contents: Contents, form: Format) -> Tree:
+    """Return the tree as today's version would hold it."""
+    tree = contents.tree
+    for step in form.upgrades[contents.version - 1 :]:
+        tree = step(tree, contents.load)
+    return tree
 
 
 @contextmanager

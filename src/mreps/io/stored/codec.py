@@ -22,6 +22,8 @@ from mreps.base.arrays import Array
 TAG = "$"
 Tree = Any
 """What `json` reads and writes."""
+Load = Callable[[str], Array]
+"""Unpacks an array by its file's name."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def encode(value: object, vocabulary: Vocabulary, store: Callable[[Array], str])
     return tree(value)
 
 
-def decode(tree: Tree, vocabulary: Vocabulary, load: Callable[[str], Array]) -> Any:
+def decode(tree: Tree, vocabulary: Vocabulary, load: Load) -> Any:
     """Return the value; raise ValueError if the tree has a tag or a field that the vocabulary lacks.
 
     What is no JSON stands for itself, so a step that upgrades a tree may put arrays and values into it.

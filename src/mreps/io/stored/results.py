@@ -27,10 +27,11 @@ from mreps.io.stored.codec import Vocabulary, Word
 from mreps.io.stored.mrep_file import write_mrep
 from mreps.io.stored.report_file import fit_report, organ_report
 from mreps.io.stored.result_folders import LABEL_MAP_FILE, REPORT, replacing
+from mreps.io.stored.upgrades import parts_1, results_1
 from mreps.medial.mrep import MRep
 from mreps.segmentation.result import Result
 
-RESULT = Format("mreps result", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.RESULTS))
+RESULT = Format("mreps result", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.RESULTS), (results_1.result,))
 RESULT_FILE = "result.mresult"
 FITS_FILE = "fits.mresult"
 
@@ -41,7 +42,10 @@ class _Fits:
 
 
 FITS = Format(
-    "mreps fits", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.FITS, Word.of("fits", _Fits, "organs"))
+    "mreps fits",
+    2,
+    Vocabulary(*vocabulary.GEOMETRY, *vocabulary.FITS, Word.of("fits", _Fits, "organs")),
+    (parts_1.fits,),
 )
 
 

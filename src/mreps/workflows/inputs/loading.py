@@ -5,27 +5,41 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from mreps.base.parallel import Jobs, running
+from mreps.base.progress import Progress, silent
 from mreps.imaging.marks import Landmarks
 from mreps.io.dicom.choosing import volumes_in
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.masks import read_masks
 from mreps.io.markups import read_landmarks
-from mreps.io.stored.prior_file import read_prior, read_prior_without_cases
+from mreps.io.stored.prior_file import Outdated, read_prior
 from mreps.segmentation.cohort import Organ
 from mreps.segmentation.prior import Prior
+from mreps.training.build import without_samples
 from mreps.training.cases import Case, CaseSource
+from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored
 
 
-def load_prior(prior: Prior | Source) -> Prior:
+def load_prior(
+    prior: Prior | Source, *, jobs: Jobs = None, scheduler: str | None = None, progress: Progress = silent
+) -> Prior:
     """Read a prior once, so that several calls can share it.
+
+    One that an earlier version trained is retrained in memory, from the cases that it holds; see `upgrade`.
 
     Parameters
     ----------
     prior
         A `.mprior` file. A `Prior` is returned as it is.
+    jobs
+        Worker processes for retraining: by default one a core. Or an executor to share.
+    scheduler
+        The address of a Dask scheduler, on whose cluster it is then retrained.
+    progress
+        Called with the share of that which is done, and a message. It may raise `Cancelled`.
 
     Returns
     -------
@@ -37,14 +51,31 @@ def load_prior(prior: Prior | Source) -> Prior:
     >>> list(mreps.load_prior("pelvis.mprior").organs)
     ['bladder', 'prostate', 'rectum']
     """
-    return prior if isinstance(prior, Prior) else read_prior(anchored(prior))
+    return _usable(stored_prior(prior), prior, jobs, scheduler, progress)
 
 
-def prior_without_cases(prior: Prior | Source) -> Prior:
+def prior_without_cases(
+    prior: Prior | Source, jobs: Jobs = None, scheduler: str | None = None, progress: Progress = silent
+) -> Prior:
     """Return the part of a prior that segments, which is far quicker to read and to send to a worker."""
-    if isinstance(prior, Prior):
-        return replace(prior, cohort=replace(prior.cohort, samples=()))
-    return read_prior_without_cases(anchored(prior))
+    return without_samples(_usable(stored_prior(prior, cases=False), prior, jobs, scheduler, progress))
+
+
+def stored_prior(prior: Prior | Source, *, cases: bool = True) -> Prior | Outdated:
+    """Return a prior for the sake of its cohort or its digest, which need no retraining."""
+    return prior if isinstance(prior, Prior) else read_prior(anchored(prior), cases=cases)
+
+
+def _usable(
+    stored: Prior | Outdated, name: object, jobs: Jobs, scheduler: str | None, progress: Progress
+) -> Prior:
+    if isinstance(stored, Prior):
+        return stored
+    log.warning(
+        "%s is from an earlier mreps, and is retrained for this run. `mreps upgrade` saves that.", name
+    )
+    with running(jobs, scheduler, progress) as (executor, progress):
+        return stored.retrained(executor, progress)
 
 
 def load_landmarks(source: Landmarks | Path | None) -> Landmarks | None:
