@@ -139,6 +139,12 @@ class MRepSegmentationLogic(Logic):
         review.mended = True
 
     @task()
+    async def confirm(self, review: Review, organ: str) -> None:
+        """Accept an organ as it stands, so that it is exported and learned whatever its verdict."""
+        await self._change(review, editing.confirm, organ)
+        review.mended = True
+
+    @task()
     async def set_tolerance(self, review: Review, mm: float) -> None:
         await self._change(review, editing.set_tolerance, float(mm))
 
@@ -151,11 +157,14 @@ class MRepSegmentationLogic(Logic):
         await self._go(review, 1)
 
     @task("Adding to the prior")
-    async def accept(self, review: Review) -> None:
-        """Add a result to its prior's file. Every flagged patch must have been mended or marked as fine."""
+    async def accept(self, review: Review, *, keep_labels: bool = False) -> None:
+        """Add a result to its prior's file, once every flagged patch and failed organ has been dealt with.
+
+        Without `keep_labels`, one that seems shifted, swapped or not the organ is refused.
+        """
         inputs, other = await self._fit_painting(review), review.facts.get("other_patient", False)
         self.remark = await self.runner.call(
-            handing_over.accept, inputs, review.outcome.state, review.landmarks, other
+            handing_over.accept, inputs, review.outcome.state, review.landmarks, other, keep_labels
         )
 
     @task("Taking the day out")

@@ -35,7 +35,7 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
         panel.press(
             ui.redoButton, lambda: panel.run(self.logic.redo(self.state.result)), "Ctrl+Y", "Ctrl+Shift+Z"
         )
-        panel.press(ui.acceptButton, lambda: panel.run(self.logic.accept(self.state.result)))
+        panel.press(ui.acceptButton, self._accept)
         ui.toleranceBox.connect("valueChanged(double)", self._set_tolerance)
 
     def refresh(self) -> None:
@@ -93,6 +93,9 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
     def _mark_fine(self) -> None:
         flag = self._flags[self.table.current]
         self.panel.run(self.logic.mark_fine(self.state.result, flag), lambda _: self.table.step(1))
+
+    def _accept(self) -> None:
+        self.panel.run(self.logic.accept(self.state.result, keep_labels=self.ui.keepLabelsCheck.checked))
 
     def _set_tolerance(self, mm: float) -> None:
         if not self.state.no_result:

@@ -135,14 +135,20 @@ class MRepTrainingLogic(Logic):
         )
 
     @task("Building the prior")
-    async def build(self, out: Place, pool: Place | None = None, overwrite: bool = False) -> Statistics:
+    async def build(
+        self, out: Place, pool: Place | None = None, overwrite: bool = False, *, keep_labels: bool = False
+    ) -> Statistics:
         """Write the prior of the cases not excluded. `pool` is a folder of other patients' priors.
 
         Without `overwrite`, it raises `mreps.Occupied` if the file is a prior with any other case.
+        Without `keep_labels`, a case whose labels are not on its organs is excluded, and named.
         """
-        given = *self._included(), full_path(out), full_path(pool) or None, overwrite
-        self.statistics = await self.runner.call(training.build, *given)
+        given = *self._included(), full_path(out), full_path(pool) or None, overwrite, keep_labels
+        self.statistics, left_out = await self.runner.call(training.build, *given)
+        for case in left_out:
+            self.exclude(case)
         remarks = [learned.remark for learned in self.statistics.organs.values() if learned.remark]
+        remarks += [f"{case} was left out. {cause}" for case, cause in left_out.items()]
         self.remark = " ".join([f"Saved {Path(out).name}. Choose it in M-rep Segmentation.", *remarks])
         return self.statistics
 

@@ -32,6 +32,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
                 ui.landmarksPath,
                 ui.poolPath,
                 ui.reviewedCheck,
+                ui.keepLabelsCheck,
                 ui.studyPath,
             ),
             *(ui.covariatesPath, ui.termsEdit, ui.groupsPath),

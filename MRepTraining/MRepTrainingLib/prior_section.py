@@ -35,7 +35,8 @@ class PriorSection(Section[MRepTrainingLogic, State]):
         ui.priorLabel.visible = statistics is not None
 
     def _build(self) -> None:
-        self.panel.write(partial(self.logic.build, self._file, self.ui.poolPath.currentPath))
+        pool, keep = self.ui.poolPath.currentPath, self.ui.keepLabelsCheck.checked
+        self.panel.write(partial(self.logic.build, self._file, pool, keep_labels=keep))
 
     def _open(self) -> None:
         self.panel.run(self.logic.open_prior(self._file), self.state.take_up)

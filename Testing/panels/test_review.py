@@ -249,7 +249,7 @@ def test_accept_adds_the_day_once_and_it_can_be_taken_out(user, panel):
     assert "already" in ui.statusLabel.text
     point = outside(panel, 4)
     panel.logic.edit(panel.state.review, ras(point)).wait()
-    assert gap(panel, point) < 1.5 and "prior has changed" in ui.verdictLabel.text
+    assert gap(panel, point) < 1.5, "a result can still be mended once its prior has grown"
     press(user, panel, ui.takeOutButton)
     assert len(mreps.load_prior(panel.state.prior).cohort.samples) == 4 and "4 scans" in ui.priorLabel.text
 

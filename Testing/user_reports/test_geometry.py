@@ -59,8 +59,10 @@ def test_all_48_axis_orders_and_flips_give_the_same_organ_on_the_callers_grid(
         labels = from_sitk(sitk.ReadImage(found.folder / "segmentation.seg.nrrd"))
         assert np.allclose(labels.matrix, stored.matrix, atol=1e-4)
         assert clinic.dice(labels.array == 2, reordered(truth, order, flips).array) > 0.8
-        surfaces.append(found.organs["prostate"].surface.vertices)
-    assert np.linalg.norm(surfaces - surfaces[0], axis=2).max() < 0.3  # a tenth of a voxel
+        surfaces.append(found.organs["prostate"].surface)
+    assert (
+        max(np.abs(surfaces[0].heights(one.vertices)[0]).max() for one in surfaces) < 0.3
+    )  # a tenth of a voxel
 
 
 def test_an_oblique_label_is_fitted_in_its_place(tmp_path):

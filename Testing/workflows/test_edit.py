@@ -92,6 +92,7 @@ def paint(file, point, value):
 def test_paint_saved_over_a_label_file_is_never_passed_over(folder, click, phantom_days, phantom_prior, name):
     image, options = phantom_days.images[4], {"organs": ORGANS, "formats": "nifti", "out": folder.parent}
     voxel, before = paint(folder / name, click, 2), stamps(folder)
+    painted = (folder / name).read_bytes()
     assert "painted on" in mreps.segment(image, phantom_prior, **options).notes["day05"][0]
     with pytest.raises(mreps.InputError, match="painted on"):
         mreps.segment(image, phantom_prior, until="atom", **options)
@@ -101,7 +102,8 @@ def test_paint_saved_over_a_label_file_is_never_passed_over(folder, click, phant
     done = mreps.edit(folder, image, "rectum", tolerance_mm=3, out=folder.parent)
     assert done.mask("prostate")[voxel] == 1
     assert [[edit.kind for edit in organ.edits] for organ in done.organs.values()] == [["painted"], []]
-    assert [path.name for path in folder.glob("kept-*")] == [f"kept-1-{name}"]
+    kept = [] if (folder / name).read_bytes() == painted else [(f"kept-1-{name}", painted)]
+    assert [(path.name, path.read_bytes()) for path in folder.glob("kept-*")] == kept
 
 
 def test_a_folder_is_not_taken_for_labels_while_its_label_map_alone_has_paint(folder, click, phantom_days):

@@ -1,6 +1,8 @@
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from support import clinic
 from support.verbs import linked, run
@@ -142,3 +144,50 @@ def test_adding_a_day_tells_what_was_mended_or_left_out(prior_file, phantom_days
 def test_an_unknown_figure_is_refused(phantom_days):
     with pytest.raises(mreps.InputError, match="no figure 'ball'"):
         mreps.train(phantom_days.images[0], phantom_days.labels[0], "prostate=2", figure="ball")
+
+
+@pytest.fixture
+def swapped(phantom_days, tmp_path):
+    """Day 5's labels, with the bladder's and the prostate's exchanged."""
+    labels = read_scan(phantom_days.labels[4]).image
+    exchanged = np.array([0, 2, 1, 3], np.uint8)[labels.array]
+    return clinic.save(tmp_path / "labels" / "day05.nii.gz", labels.with_array(exchanged))
+
+
+def test_a_day_with_swapped_labels_is_named_and_left_out_unless_it_is_to_be_kept(
+    phantom_prior_file, phantom_days, swapped, tmp_path, capsys
+):
+    file = shutil.copy(phantom_prior_file, tmp_path / "p.mprior")
+    images = linked(tmp_path / "images", phantom_days.images[4:])
+    shutil.copy(phantom_days.labels[5], swapped.parent)
+    code, _, errors = run(capsys, "train", images, swapped.parent, "--add-to", file)
+    (failure,) = (line for line in errors.splitlines() if line.startswith("failed:"))
+    assert (code, scans_in(file)) == (2, 5)
+    assert failure.startswith("failed: day05: ") and "--keep-labels" in failure
+    assert run(capsys, "train", images, swapped.parent, "--add-to", file, "--keep-labels")[0] == 0
+    assert scans_in(file) == 6
+
+
+def test_a_training_that_leaves_a_case_out_can_be_run_again(phantom_days, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("mreps.training.trials.Tried.fault", lambda *_: "Its label is shifted.")
+    images = linked(tmp_path / "images", phantom_days.images[:3])
+    labels = linked(tmp_path / "labels", phantom_days.labels[:3])
+    words = "train", images, labels, "--organ", "prostate=2", "--out", tmp_path / "p.mprior"
+    for _ in range(2):
+        code, said, errors = run(capsys, *words)
+        assert code == 2 and "from 2 scans" in said
+        assert re.search(r"^failed: day0\d: Its label is shifted", errors, re.MULTILINE)
+    assert run(capsys, *words, "--keep-labels")[0] == 0
+    assert scans_in(tmp_path / "p.mprior") == 3
+
+
+def test_a_scan_listed_twice_is_learned_once_and_is_no_failure(phantom_days, tmp_path, capsys):
+    images, labels = (
+        linked(tmp_path / kind, {"a.nii.gz": files[0], "b.nii.gz": files[0]})
+        for kind, files in vars(phantom_days).items()
+    )
+    code, said, errors = run(
+        capsys, "train", images, labels, "--organ", "prostate=2", "--out", tmp_path / "p.mprior"
+    )
+    assert code == 0 and "from 1 scan" in said
+    assert "note: b: This scan is among the cases already" in errors

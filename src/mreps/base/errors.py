@@ -12,5 +12,9 @@ class Occupied(InputError):
         return f"{self.args[0]} Choose another --out, or pass --overwrite."
 
 
+class CaseFailed(InputError):
+    """A case was refused or left out, and the work cannot go on without it. The message begins with its name."""
+
+
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work that called it."""

@@ -142,6 +142,9 @@ def _train(command: _Parser) -> None:
         "--pool", action="extend", nargs="+", metavar="PRIOR", help="borrow variation from other patients"
     )
     command.option("--reviewed", action="store_true", help="the labels are results that you have checked")
+    command.option(
+        "--keep-labels", action="store_true", help="learn even labels that seem shifted or swapped"
+    )
     command.option("--overwrite", help=_REPLACE_PRIOR)
     command.options("--other-patient", *_WORKERS)
 
@@ -187,6 +190,7 @@ def _edit(command: _Parser) -> None:
     command.option("--contours", metavar="FILE", help="redrawn contours, or parts of them")
     command.option("--painted", metavar="FILE", help="the organ's whole segment, after painting on it")
     command.option("--fine", action="extend", nargs="+", type=int, metavar="N", help="clear these patches")
+    command.option("--confirm", action="store_true", help="accept the organ as it stands, though it failed")
     command.options("--out", "--format", "--tolerance", "--series", "--overwrite")
 
 

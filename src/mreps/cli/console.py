@@ -12,7 +12,7 @@ LINE_SECONDS = 2.0
 
 
 class Remarks(logging.Handler):
-    """Prints the library's log, and counts the cases that failed."""
+    """Prints the library's log, and counts the cases and organs that failed."""
 
     failures = 0
 

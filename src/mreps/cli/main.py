@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import mreps
-from mreps.base.errors import InputError
+from mreps.base.errors import CaseFailed, InputError
+from mreps.base.words import counted
 from mreps.cli.arguments import parse
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -23,6 +24,8 @@ def main(words: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a case's name may not suit the terminal
     try:
         return _run(verb, arguments)
+    except CaseFailed as error:
+        print(f"failed: {error}", file=sys.stderr)
     except (InputError, ConnectionError) as error:
         print(f"mreps: {error}", file=sys.stderr)
     except OSError as error:
@@ -54,9 +57,7 @@ def _run(verb: str, arguments: dict[str, Any]) -> int:
 
     print(getattr(summaries, verb)(value, arguments))
     if seen.failures:
-        print(
-            f"mreps: {seen.failures} of the cases failed, as said above; the rest are done.", file=sys.stderr
-        )
+        print(f"mreps: {counted(seen.failures, 'failure')}, named above; the rest is done.", file=sys.stderr)
     return BAD_INPUT if seen.failures else 0
 
 

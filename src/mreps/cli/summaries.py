@@ -11,13 +11,19 @@ Arguments = dict[str, Any]
 
 def demo(shown: Any, arguments: Arguments) -> str:
     rows = [
-        [name, f"{m.dice:.3f}", f"{m.mean_mm:.2f}", f"{m.hausdorff_mm:.1f}"]
+        [
+            name,
+            shown.segmentation.organs[name].verdict.grade,
+            f"{m.dice:.3f}",
+            f"{m.mean_mm:.2f}",
+            f"{m.hausdorff_mm:.1f}",
+        ]
         for name, m in shown.scores.items()
     ]
     return "\n".join(
         [
             f"Trained on {len(shown.prior.cohort.samples)} days of a generated pelvis. On an unseen day:",
-            _table(["organ", "Dice", "average mm", "worst mm"], rows),
+            _table(["organ", "verdict", "Dice", "average mm", "worst mm"], rows),
             f"Picture: {shown.picture}",
         ]
     )
@@ -108,7 +114,7 @@ def info(text: str, arguments: Arguments) -> str:
 
 
 _FIT_HEADINGS = ["organ", "figure", "cases", "median fit Dice", "lowest", "median RMS mm", "outliers"]
-_RESULT_HEADINGS = ["case", "organ", "mL", "patches to check"]
+_RESULT_HEADINGS = ["case", "organ", "verdict", "expected Dice", "mL", "patches to check", "why"]
 
 
 def _fit_table(cases: dict[str, dict[str, Any]]) -> str:
@@ -128,7 +134,16 @@ def _fit_cells(fits: list[Any]) -> list[str]:
 def _organ_rows(done: Any) -> Iterator[list[str]]:
     for name, organ in done.organs.items():
         worst = f" (worst: {organ.patches[0].place})" if organ.patches else ""
-        yield [done.name, name, f"{organ.surface.volume_mm3 / 1000:.1f}", f"{len(organ.patches)}{worst}"]
+        verdict = organ.verdict
+        yield [
+            done.name,
+            name,
+            verdict.grade + ", confirmed" * verdict.confirmed,
+            f"{verdict.expected_dice:.2f}",
+            f"{organ.surface.volume_mm3 / 1000:.1f}",
+            f"{len(organ.patches)}{worst}",
+            "" if verdict.grade == "good" else verdict.reason,
+        ]
 
 
 def _table(headings: list[str], rows: Iterable[list[str]]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from mreps.base.errors import InputError
+from mreps.base.errors import CaseFailed, InputError
 from mreps.base.executor import SERIAL, Executor, outcomes
 from mreps.base.progress import Progress, silent, tracked
 from mreps.base.words import counted, listed
@@ -50,10 +50,16 @@ class Batch(dict[str, T]):
 
     def fail(self, case: str, cause: object) -> None:
         """Record a failure. Once no case is left, raise it."""
+        if self._all_or_none:
+            raise CaseFailed(f"{case}: {cause}")
+        self.leave_out(case, cause)
+
+    def leave_out(self, case: str, cause: object) -> None:
+        """As `fail`, but the others go on even in a batch of all or none."""
         self.failures[case] = str(cause)
         self.pop(case, None)
-        if self._all_or_none or len(self.failures) == len(self.names):
-            raise InputError(f"{case}: {cause}")
+        if len(self.failures) == len(self.names):
+            raise CaseFailed(f"{case}: {cause}")
         log.error("%s: %s", case, cause)
 
     def sound(self, cases: Iterable[CaseInputs]) -> list[CaseInputs]:

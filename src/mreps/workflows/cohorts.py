@@ -8,6 +8,7 @@ from typing import Any
 
 from mreps.base.executor import Executor, outcomes
 from mreps.base.progress import Progress
+from mreps.base.words import listed
 from mreps.fitting.mask import Fit
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.stored.archive import SCRATCH, read_archive
@@ -21,9 +22,10 @@ from mreps.training.refitting import refit
 from mreps.workflows.batch import Batch
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.checks import check_headers, require_organs, require_reviewed
-from mreps.workflows.inputs.loading import case_sources, load_case, with_series
+from mreps.workflows.inputs.loading import load_case, with_series
 from mreps.workflows.inputs.models import warn_of_groups
 from mreps.workflows.resuming import fingerprint
+from mreps.workflows.segmentation import failed_in
 
 Sources = dict[str, CaseSource]
 """What loads each case, by its name."""
@@ -38,7 +40,19 @@ def checked_sources(
         require_organs([case.labels for case in cases], organs)
     if not reviewed:
         require_reviewed(cases)
-    return dict(zip([case.name for case in cases], case_sources(cases, organs), strict=True))
+    sources = {}
+    for case in cases:
+        failed = [organ.name for organ in organs if organ.name in failed_in(case.labels)]
+        cause = (
+            f"mreps called its {listed(failed)} failed, which stays out of a prior until it is mended, "
+            "or confirmed with `mreps edit --confirm`."
+        )
+        if len(failed) == len(organs):
+            batch.fail(case.name, cause)
+        else:
+            batch.note(case.name, [cause] if failed else [])
+            sources[case.name] = partial(load_case, case, [one for one in organs if one.name not in failed])
+    return sources
 
 
 def sources_in(files: Mapping[str, str], organs: Sequence[Organ]) -> Sources:

@@ -13,7 +13,7 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.blas import one_blas_thread
 from mreps.base.errors import InputError
-from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
+from mreps.editing.edit import confirm, edit_organ, mark_fine, with_tolerance
 from mreps.imaging.marks import Contour
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.dicom.series import Series
@@ -61,6 +61,7 @@ def edit(
     contours: Curves | None = None,
     painted: Label | None = None,
     fine: Sequence[int] = (),
+    confirm: bool = False,
     tolerance_mm: float | None = None,
     out: Source | None = None,
     formats: str | Sequence[str] = (),
@@ -80,7 +81,7 @@ def edit(
     organ
         The name of the organ to mend.
     prior
-        The prior that made the result. Without it, the image is not consulted.
+        The prior that made the result. It is not needed; if given, it is checked to be that one.
     points
         Points on the true boundary: LPS mm of shape (3,) or (n, 3), or a markups file.
     contours
@@ -89,6 +90,8 @@ def edit(
         The organ's whole mask, after painting on it.
     fine
         Flagged patches to clear, by their place in the organ's `patches`, from 1.
+    confirm
+        Whether you have looked at the organ and accept it, so that it is exported and learned though it failed.
     tolerance_mm
         Another tolerance to judge doubt by.
     out
@@ -128,7 +131,8 @@ def edit(
 
         notes: list[str] = []
         scan = read_scan(case.image, note=notes.append)
-        trained = None if prior is None else prior_without_cases(prior)
+        if prior is not None and not made_by(earlier.result, prior_without_cases(prior)):
+            raise InputError("This result was not made with this prior. Give the one that made it, or none.")
         if scan_digest(scan) != earlier.image_digest:
             raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
         wanted, paint = [Organ(name, earlier.labels[name])], paint_in(earlier)
@@ -138,20 +142,20 @@ def edit(
                 anchored(painted), wanted, like=scan.grid, drawn_on=case.image, note=notes.append
             )
         clicks, drawn = points_in(points), _contours(contours, wanted, case.image, notes.append)
-        if not (paint or len(clicks) or drawn or fine or tolerance_mm is not None):
-            raise InputError("There is no edit. Give --points, --contours, --painted, --fine or --tolerance.")
-        if (len(clicks) or drawn) and earlier.result.prior_digest and trained is None:
-            notes.append("The edit did not consult the image. Give --prior for it to do so.")
+        if not (paint or len(clicks) or drawn or fine or confirm or tolerance_mm is not None):
+            raise InputError(
+                "There is no edit. Give --points, --contours, --painted, --fine, --confirm or --tolerance."
+            )
 
         mended = amended(
             earlier.result,
             scan,
-            trained,
             name,
             fine=_patches(earlier.result, name, fine),
             paint=paint,
             points=clicks,
             contours=drawn,
+            confirmed=confirm,
             tolerance_mm=tolerance_mm,
         )
         done = replace(earlier, result=mended, folder=None, resumed=False)
@@ -159,6 +163,7 @@ def edit(
             done, notes = saved_as_edited(done, folder, formats, first_series(case), notes, overwrite)
     for text in dict.fromkeys([*notes, *done.notes()]):
         log.warning("%s: %s", done.name, text)
+    done.log_failed()
     return done
 
 
@@ -169,25 +174,27 @@ def made_by(result: Result, prior: Prior) -> bool:
 def amended(
     result: Result,
     scan: Scan,
-    prior: Prior | None,
     organ: str = "",
     *,
     fine: Sequence[Patch] = (),
     paint: Mapping[str, Volume] = {},
     points: Array = _NO_POINTS,
     contours: Sequence[Contour] = (),
+    confirmed: bool = False,
     tolerance_mm: float | None = None,
 ) -> Result:
     """Clear `organ`'s `fine` patches, fit any organs to their `paint`, and take it through the marks.
 
-    Points are (n, 3). With no prior, the image is not consulted.
+    Points are (n, 3). If `confirmed`, the user accepts the organ as it then stands.
     """
     for patch in fine:
         result = mark_fine(result, organ, patch)
     for name, mask in paint.items():
-        result = edit_organ(result, scan, prior, name, painted=mask)
+        result = edit_organ(result, scan, None, name, painted=mask)
     if len(points) or contours:
-        result = edit_organ(result, scan, prior, organ, points=points, contours=contours)
+        result = edit_organ(result, scan, None, organ, points=points, contours=contours)
+    if confirmed:
+        result = confirm(result, organ)
     return result if tolerance_mm is None else with_tolerance(result, tolerance_mm)
 
 

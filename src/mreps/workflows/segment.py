@@ -142,6 +142,8 @@ def segment(
         batch.update(
             {case.name: done for case, done in batch.run(job, cases, executor, progress, "Segmenting")}
         )
+    for done in batch.values():
+        done.log_failed()
     for name in batch.failures:
         if folder and (folder / safe_name(name) / REPORT_FILE).exists():
             batch.note(name, [f"Its folder in {folder} is not from this run."])

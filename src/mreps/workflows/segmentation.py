@@ -27,6 +27,7 @@ from mreps.io.stored.results import RESULT_FILE, read_result, result_to_bytes, w
 from mreps.medial.mrep import MRep
 from mreps.segmentation.cohort import Organ, scan_digest
 from mreps.segmentation.result import OrganResult, Result
+from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.organs import known_name, named_organs
 
@@ -73,13 +74,25 @@ class Segmentation:
         return to_sitk(self.masks[known_name(organ, self.organs, "result")])
 
     def __repr__(self) -> str:
-        organs = (f"{name} {one.surface.volume_mm3 / 1000:.1f} mL" for name, one in self.organs.items())
+        organs = (
+            f"{name} {one.verdict.grade} {one.surface.volume_mm3 / 1000:.1f} mL"
+            for name, one in self.organs.items()
+        )
         return f"<Segmentation of {self.name}: {listed(organs, 5)}>"
 
     def notes(self) -> Iterator[str]:
         yield from self.result.notes
         for name, organ in self.organs.items():
             yield from (f"{name}: {note}" for note in organ.notes)
+
+    def log_failed(self) -> None:
+        """Log as an error each organ that failed, and that the user has not confirmed."""
+        for name, organ in self.organs.items():
+            if not organ.verdict.usable:
+                log.error(
+                    "%s: The %s failed: %s. Mend it, or confirm it, with `mreps edit`.",
+                    *(self.name, name, organ.verdict.reason),
+                )
 
 
 Models = Segmentation | Source | MRep | Mapping[str, Fit | MRep]
@@ -208,6 +221,23 @@ def has_paint(folder: Path) -> bool:
     with suppress(InputError):
         return bool(_changed_label_files(folder, any_report(folder)) and paint_in(restored(folder)))
     return False
+
+
+def failed_in(labels: Any) -> list[str]:
+    """Return the organs that are not to be used, if the labels are a result's folder or one of its files."""
+    if not isinstance(labels, Path):
+        return []
+    folder = labels if labels.is_dir() else labels.parent
+    report = any_report(folder)
+    if labels != folder and labels.name not in report.get("files", ()):
+        return []
+    failed = [
+        name
+        for name, organ in report.get("organs", {}).items()
+        if organ.get("verdict") == "failed" and not organ.get("confirmed")
+    ]
+    painted = paint_in(restored(folder)) if failed and has_paint(folder) else {}
+    return [name for name in failed if name not in painted]
 
 
 def as_stored(source: Any) -> Any:

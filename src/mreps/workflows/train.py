@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,9 +16,9 @@ from mreps.io.images.scans import read_scan
 from mreps.io.stored.prior_file import FittedCases, write_prior
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
-from mreps.training.update import add_cases, remove_case
+from mreps.training.update import RejectedCase, add_cases, remove_case
 from mreps.workflows.batch import Batch
-from mreps.workflows.cohorts import checked_sources, fitted_cases, inputs_key
+from mreps.workflows.cohorts import Sources, checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import find_labelled_cases
 from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.loading import load_prior, stored_prior
@@ -42,6 +42,7 @@ def train(
     add_to: Prior | Source | None = None,
     pool: Prior | Source | Sequence[Prior | Source] = (),
     reviewed: bool = False,
+    keep_labels: bool = False,
     other_patient: bool = False,
     overwrite: bool = False,
     jobs: Jobs = None,
@@ -50,8 +51,8 @@ def train(
 ) -> Prior:
     """Learn a prior from labelled scans, or add scans to one.
 
-    A case that cannot be used is logged as an error and left out. With `add_to` it raises instead, and
-    nothing changes.
+    A case that cannot be used, or whose labels are not on its organs, is logged as an error and left out.
+    With `add_to`, one that cannot be read or aligned raises instead, and nothing changes.
 
     Parameters
     ----------
@@ -80,6 +81,8 @@ def train(
         Other patients' priors, whose day-to-day variation this one borrows.
     reviewed
         Whether labels that are results of mreps have been checked, so that they may be learned.
+    keep_labels
+        Whether to learn even a label that seems shifted, swapped or not the organ.
     other_patient
         Whether another patient's scan may be added, which makes it a population's prior.
     overwrite
@@ -126,15 +129,9 @@ def train(
                 key = inputs_key(target, batch.sound(cases), executor, wanted, choices, others)
                 with journalled(executor, target, key) as journal:
                     fitted = fitted_cases(batch, sources, wanted, choices, journal, part(progress, 0, 0.5))
-                    return built(fitted, target, others, overwrite, journal, part(progress, 0.5, 1))
-            prior = add_cases(
-                earlier,
-                list(sources.values()),
-                other_patient=other_patient,
-                noted=lambda at, notes: batch.note(list(sources)[at], notes),
-                executor=executor,
-                progress=progress,
-            )
+                    left_out = None if keep_labels else batch.leave_out
+                    return built(fitted, target, others, overwrite, left_out, journal, part(progress, 0.5, 1))
+            prior = _grown(earlier, batch, sources, other_patient, keep_labels, executor, progress)
             if others:
                 prior = build_prior(prior.cohort, pool=others, executor=executor, progress=progress)
         if target:
@@ -144,19 +141,50 @@ def train(
     return prior
 
 
+def _grown(
+    prior: Prior,
+    batch: Batch[Any],
+    sources: Sources,
+    other_patient: bool,
+    keep_labels: bool,
+    executor: Executor,
+    progress: Progress,
+) -> Prior:
+    """Return the prior with each of the cases whose labels it believes."""
+    names = [name for name in sources if name not in batch.failures]
+    try:
+        return add_cases(
+            prior,
+            [sources[name] for name in names],
+            other_patient=other_patient,
+            keep_labels=keep_labels,
+            noted=lambda at, notes: batch.note(names[at], notes),
+            executor=executor,
+            progress=progress,
+        )
+    except RejectedCase as error:
+        batch.leave_out(names[error.place], error)
+    return _grown(prior, batch, sources, other_patient, keep_labels, executor, progress)
+
+
 def built(
     fitted: FittedCases,
     out: Source | None,
     pool: Sequence[Prior],
     overwrite: bool,
+    left_out: Callable[[str, str], None] | None,
     executor: Executor,
     progress: Progress,
 ) -> Prior:
-    """Return the prior of fitted cases, and write it to `out`."""
+    """Return the prior of fitted cases, and write it to `out`.
+
+    `left_out` hears the name of each case with wrong labels, and why. Without it, all are learned.
+    """
+    rejected = None if left_out is None else lambda at, cause: left_out(fitted.names[at], cause)
     with claimed_prior(out, progress) as target:
         if target and not overwrite:
             require_replaceable(target, fitted.cohort)
-        prior = build_prior(fitted.cohort, pool=pool, executor=executor, progress=progress)
+        prior = build_prior(fitted.cohort, pool=pool, rejected=rejected, executor=executor, progress=progress)
         if target:
             progress(1.0, "Saving")
             write_prior(target, prior)

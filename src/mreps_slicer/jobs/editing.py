@@ -14,17 +14,13 @@ from mreps.workflows.inputs.organs import known_name
 from mreps_slicer.jobs.cache import Inputs, result_of
 from mreps_slicer.jobs.outcome import Flag, Outcome, masks_near, outcome_of, same_voxels
 
-_UNAIDED = "The prior has changed or moved since this was segmented, so edits do not consult the image."
-
 
 def reopen(progress: Progress, state: Array, grid: Grid) -> Outcome:
     return outcome_of(result_of(state), grid)
 
 
 def edit(progress: Progress, inputs: Inputs, state: Array, organ: str, points: Array, line: bool) -> Outcome:
-    result = _edited(inputs, state, organ, points, line)
-    unaided = result.prior_digest and not inputs.prior_of(result)
-    return outcome_of(result, inputs.grid, [_UNAIDED] if unaided else [])
+    return outcome_of(_edited(inputs, state, organ, points, line), inputs.grid)
 
 
 def try_edit(
@@ -48,22 +44,28 @@ def fit_painting(
     result = replace(
         before, organs={name: organ for name, organ in before.organs.items() if name in segments}
     )
-    return outcome_of(amended(result, inputs.scan, None, paint=changed), inputs.grid)
+    return outcome_of(amended(result, inputs.scan, paint=changed), inputs.grid)
 
 
 def mark_fine(progress: Progress, inputs: Inputs, state: Array, flag: Flag) -> Outcome:
     result = result_of(state)
     organ = known_name(flag.organ, result.organs, "result")
-    return outcome_of(amended(result, inputs.scan, None, organ, fine=[flag.patch]), inputs.grid)
+    return outcome_of(amended(result, inputs.scan, organ, fine=[flag.patch]), inputs.grid)
+
+
+def confirm(progress: Progress, inputs: Inputs, state: Array, organ: str) -> Outcome:
+    result = result_of(state)
+    name = known_name(organ, result.organs, "result")
+    return outcome_of(amended(result, inputs.scan, name, confirmed=True), inputs.grid)
 
 
 def set_tolerance(progress: Progress, inputs: Inputs, state: Array, mm: float) -> Outcome:
-    return outcome_of(amended(result_of(state), inputs.scan, None, tolerance_mm=mm), inputs.grid)
+    return outcome_of(amended(result_of(state), inputs.scan, tolerance_mm=mm), inputs.grid)
 
 
 def _edited(inputs: Inputs, state: Array, organ: str, points: Array, line: bool) -> Result:
     result = result_of(state)
-    given = result, inputs.scan, inputs.prior_of(result), known_name(organ, result.organs, "result")
+    given = result, inputs.scan, known_name(organ, result.organs, "result")
     if line:
         return amended(*given, contours=[Contour(points, closed=False)])
     return amended(*given, points=points)

@@ -9,7 +9,7 @@ from mreps import Prior, Segmentation, forget, train
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
-from mreps.base.words import counted
+from mreps.base.words import counted, listed
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Volume
@@ -94,9 +94,16 @@ def describe(progress: Progress, file: str) -> Summary:
 
 
 def accept(
-    progress: Progress, inputs: Inputs, state: Array, landmarks: Landmarks | None, other_patient: bool
+    progress: Progress,
+    inputs: Inputs,
+    state: Array,
+    landmarks: Landmarks | None,
+    other_patient: bool,
+    keep_labels: bool,
 ) -> str:
     file, result = _prior_file(inputs), result_of(state)
+    if failed := [name for name, organ in result.organs.items() if not organ.verdict.usable]:
+        raise InputError(f"The {listed(failed)} failed. First mend it, or look at it and confirm it.")
     if any(organ.patches for organ in result.organs.values()):
         raise InputError(
             "Only a reviewed result is added. First mend each flagged patch, or mark it as fine."
@@ -110,6 +117,7 @@ def accept(
             add_to=file,
             out=file,
             reviewed=True,
+            keep_labels=keep_labels,
             other_patient=other_patient,
             progress=progress,
         )

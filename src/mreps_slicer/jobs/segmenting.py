@@ -87,7 +87,7 @@ def open_case(progress: Progress, case: CaseRow) -> tuple[Scan, Outcome, str | N
     """Return a case's scan, its result with any paint of its folder fitted, and the result's revision."""
     inputs = _cases(case.images)[case.name]
     scan, done = read_scan(inputs.image, series=inputs.series), restored(Path(case.folder))
-    return scan, outcome_of(amended(done.result, scan, None, paint=paint_in(done)), scan.grid), done.revision
+    return scan, outcome_of(amended(done.result, scan, paint=paint_in(done)), scan.grid), done.revision
 
 
 @lru_cache(1)

@@ -102,15 +102,23 @@ def refit(progress: Progress, file: str, new_file: str, case: str, organ: str) -
 
 
 def build(
-    progress: Progress, file: str, excluded: tuple[str, ...], out: str, pool: str | None, overwrite: bool
-) -> Statistics:
-    fitted = _included(file, excluded, 1)
+    progress: Progress,
+    file: str,
+    excluded: tuple[str, ...],
+    out: str,
+    pool: str | None,
+    overwrite: bool,
+    keep_labels: bool,
+) -> tuple[Statistics, dict[str, str]]:
+    """Return what the prior has learned, and why each case that it left out was left out."""
+    fitted, left_out = _included(file, excluded, 1), dict[str, str]()
     files = [path for path in visible_files(existing(pool)) if kind_of(path) == "prior"] if pool else []
     others = [prior_at(str(path)) for path in files if path.resolve() != Path(out).resolve()]
     if pool and not others:
         raise InputError(f"{pool} holds no other .mprior file to pool with. Choose another folder, or none.")
     with running(progress=progress) as (executor, progress):
-        return Statistics.of(built(fitted, out, others, overwrite, executor, progress))
+        hear = None if keep_labels else left_out.__setitem__
+        return Statistics.of(built(fitted, out, others, overwrite, hear, executor, progress)), left_out
 
 
 def leave_one_out(

@@ -17,6 +17,7 @@ S = TypeVar("S")
 BUSY = "Wait for the work in hand, or cancel it."
 _CONTROLS = {  # the engine's remedies name the command line's options
     "--other-patient": '"Allow another patient\'s prior" under Advanced',
+    "choose --keep-labels": 'tick "Learn labels that look wrong" under Advanced',
     "pass --reviewed": 'tick "Results of mreps among the labels have been reviewed" under Advanced',
     ", or pass --overwrite": "",
     "--out": "folder",

@@ -91,9 +91,16 @@ def write_result(
             report["notes"] += write_label_map(draft / LABEL_MAP_FILE, masks, values)
         if series and DICOM_FORMATS.keys() & formats:
             matrix = np.eye(4) if scan_to_series is None else scan_to_series
-            surfaces = {name: organ.surface.transformed(matrix) for name, organ in result.organs.items()}
-            guided = [name for name, organ in result.organs.items() if organ.marks or organ.edits]
-            write_dicom(draft, formats, series, surfaces, guided)
+            usable = {name: organ for name, organ in result.organs.items() if organ.verdict.usable}
+            if failed := [name for name in result.organs if name not in usable]:
+                left = "is left out of the DICOM files" if usable else "no DICOM file is written"
+                report["notes"] += [
+                    f"The {listed(failed)} failed, and {left} until it is mended or confirmed."
+                ]
+            if usable:
+                surfaces = {name: organ.surface.transformed(matrix) for name, organ in usable.items()}
+                guided = [name for name, organ in usable.items() if organ.marks or organ.edits]
+                write_dicom(draft, formats, series, surfaces, guided)
     return report
 
 
