@@ -89,6 +89,7 @@ _HOMES = {
         "reports.verbs.study": "study",
         "segmentation.prior": "Prior",
         "segmentation.result": "OrganResult Result",
+        "uncertainty.patches": "Patch",
         "workflows.batch": "Batch",
         "workflows.demo": "Demo",
         "workflows.edit": "edit",

@@ -40,7 +40,7 @@ def checked_sources(
         require_organs([case.labels for case in cases], organs)
     if not reviewed:
         require_reviewed(cases)
-    sources = {}
+    sources: Sources = {}
     for case in cases:
         failed = [organ.name for organ in organs if organ.name in failed_in(case.labels)]
         cause = (

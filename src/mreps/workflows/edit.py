@@ -91,7 +91,7 @@ def edit(
     fine
         Flagged patches to clear, by their place in the organ's `patches`, from 1.
     confirm
-        Whether you have looked at the organ and accept it, so that it is exported and learned though it failed.
+        Whether you have looked at the organ and accept it: it is then exported and learned, even if failed.
     tolerance_mm
         Another tolerance to judge doubt by.
     out

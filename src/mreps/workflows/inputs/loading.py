@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from mreps.base.parallel import Jobs, running
@@ -17,7 +16,7 @@ from mreps.io.stored.prior_file import Outdated, read_prior
 from mreps.segmentation.cohort import Organ
 from mreps.segmentation.prior import Prior
 from mreps.training.build import without_samples
-from mreps.training.cases import Case, CaseSource
+from mreps.training.cases import Case
 from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored
@@ -94,7 +93,3 @@ def load_case(case: CaseInputs, organs: Sequence[Organ]) -> Case:
     scan = read_scan(image, note=notes.append)
     masks = read_masks(case.labels, organs, like=scan.grid, drawn_on=image, note=notes.append)
     return Case(scan, masks, load_landmarks(case.landmarks), notes=tuple(notes))
-
-
-def case_sources(cases: Sequence[CaseInputs], organs: Sequence[Organ]) -> list[CaseSource]:
-    return [partial(load_case, case, organs) for case in cases]
