@@ -35,6 +35,7 @@ class Placement:
     same_patient: bool
     notes: tuple[str, ...] = ()
     sure: bool = True  # or else what the user drew, if anything, knows better
+    shifts: dict[str, Array] = field(default_factory=dict)  # of organs from their means, in the prior's frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +131,7 @@ class Frame:
             notes += (
                 "The anatomy lies back to front or upside down. Check the orientation in the scan's header.",
             )
-        return Placement(found.prior_to_scan, found.support, False, notes, sure)
+        return Placement(found.prior_to_scan, found.support, False, notes, sure, found.shifts)
 
     def _known(self, scan: Scan, registration: Registration | None) -> Array | None:
         """Return the placement that the clinic's registration, or a shared frame of reference, gives."""

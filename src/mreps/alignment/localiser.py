@@ -1,6 +1,6 @@
 """Finding the organs in a whole scan by learning: each voxel says where it lies in the prior's frame, and votes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from mreps.base.arrays import Array, dot, freeze
 from mreps.imaging.resampling import averaged
-from mreps.imaging.transforms import about, affine
+from mreps.imaging.transforms import about, affine, apply
 from mreps.imaging.volume import Grid, Scan
 from mreps.learning.lattice import lattice
 from mreps.learning.network import Network, batches
@@ -29,9 +29,12 @@ from mreps.learning.stencil import (
     relit,
 )
 
-ACROSS, TO_A_RADIUS = 36, 5  # voxels across a usual scan; at most so many to an organ's radius
+ACROSS, TO_A_RADIUS = 56, 8  # voxels across a usual scan; at most so many to an organ's radius
+OWN = 0.45  # an organ's own voters lie within this share of its boundary's variance
 NEAR_VOXELS = 3.5  # voters lie round the organs with an SD that is so much more than the organs' own
-HIDDEN, BATCH, SEEN = (96, 48), 256, 4
+TRUST = 0.9  # the share of an organ's own shift that is believed
+ROAM = 1.4  # times the voters' SD: how far an organ is expected to lie from its usual place
+HIDDEN, BATCH, SEEN = (128, 64), 256, 4
 TURNS = 24
 MIRROR = affine(np.diag([1.0, 1.0, -1.0]))
 ENOUGH = 0.5  # of the usual support: an upright placement with this much is taken at once
@@ -44,12 +47,16 @@ _DIAGONALS = SHELL[(SHELL[:, 2] == 0) & (np.abs(SHELL).sum(axis=1) == 2)]
 class Found:
     prior_to_scan: Array  # rigid; it mirrors a scan whose slices are in reverse order
     support: float  # the votes that agree, as a share of a training scan's
+    shifts: dict[str, Array]  # of each organ from its usual place, in the prior's frame
 
 
 @dataclass(frozen=True, eq=False)
 class Localiser:
-    """The network gives a voxel's offset from `centre`, the log of that offset's SD, and the odds that it is near."""
+    """For the organs as a whole, and then for each, the network gives five numbers: the odds that a voxel is
+    near and the scan upright; the voxel's offset from the centroid; and the log of that offset's SD.
+    """
 
+    organs: dict[str, Array]  # each one's usual centroid
     centre: Array  # of the organs
     spread_mm: Array  # (3,) the voters' SD about it
     spacing_mm: float
@@ -64,9 +71,11 @@ class Localiser:
 
     @classmethod
     def untrained(
-        cls, overviews: Sequence[Scan], organs: Array, radius_mm: float, *, hounsfield: bool
+        cls, overviews: Sequence[Scan], points: Mapping[str, Array], radius_mm: float, *, hounsfield: bool
     ) -> "Localiser":
-        """`organs` are points throughout the organs, in the prior's frame."""
+        """`points` lie evenly on each organ's mean boundary, in the prior's frame."""
+        organs = np.concatenate([*points.values()])
+        centroids = {name: own.mean(axis=0) for name, own in points.items()}
         side = np.median([np.cbrt(np.prod(scan.grid.shape) * scan.grid.voxel_mm3) for scan in overviews])
         spacing = float(max(side / ACROSS, radius_mm / TO_A_RADIUS))
         span = (
@@ -82,17 +91,38 @@ class Localiser:
         )
         spread = np.hypot(0.8 * organs.std(axis=0), NEAR_VOXELS * spacing)
         return cls(
-            organs.mean(axis=0), spread, spacing, span if hounsfield else None, False, stencil, Network(())
+            centroids,
+            organs.mean(axis=0),
+            spread,
+            spacing,
+            span if hounsfield else None,
+            False,
+            stencil,
+            Network(()),
         )
 
-    def trained(self, overviews: Sequence[Scan], steps: int, rates: tuple[float, float]) -> "Localiser":
-        """Train from nothing, or on from the network, on whole scans in the prior's frame."""
+    def trained(
+        self,
+        overviews: Sequence[Scan],
+        points: Sequence[Mapping[str, Array]],
+        steps: int,
+        rates: tuple[float, float],
+    ) -> "Localiser":
+        """Train from nothing, or on from the network, on whole scans and points on their organs."""
         rng = np.random.default_rng([len(overviews), steps])
         each = max(steps * BATCH // (SEEN * len(overviews)), 64)
         inputs, targets = map(
-            np.concatenate, zip(*(self._samples(one, each, rng) for one in overviews), strict=True)
+            np.concatenate,
+            zip(
+                *(self._samples(*case, each, rng) for case in zip(overviews, points, strict=True)),
+                strict=True,
+            ),
         )
-        network = self.network if self.network.layers else Network.random((inputs.shape[1], *HIDDEN, 5), rng)
+        network = (
+            self.network
+            if self.network.layers
+            else Network.random((inputs.shape[1], *HIDDEN, 5 * (1 + len(self.organs))), rng)
+        )
         network = network.trained(batches(inputs, targets, BATCH, rng), steps, rates, _slope)
         learned = replace(self, network=network, usual=1.0)
         supports = [learned._voted(*learned._voters(one), np.eye(4)).support for one in overviews[:8]]
@@ -101,7 +131,7 @@ class Localiser:
     def find(self, scan: Scan) -> Found:
         """Try the scan upright and, unless that is plainly right, in each turn about z."""
         image, voxels = self._voters(scan)
-        upright = self._voted(image, voxels, np.eye(4))
+        upright = self._voted(image, voxels, np.eye(4), organs=True)
         if upright.support >= ENOUGH and not self.turned:
             return upright
         angles = np.arange(TURNS) * 2 * np.pi / TURNS
@@ -111,7 +141,7 @@ class Localiser:
             supports = np.array([self._voted(image, some, turn(angle) @ flip).support for angle in angles])
             near = (supports.argmax() + np.arange(-2, 3)) % TURNS
             angle = np.angle((supports[near] ** 2 + 1e-30) @ np.exp(1j * angles[near]))
-            found = self._voted(image, voxels, turn(angle) @ flip)
+            found = self._voted(image, voxels, turn(angle) @ flip, organs=True)
             if found.support > best.support * (1 if self.turned and flip is not MIRROR else BETTER):
                 best = found
             if best.support >= ENOUGH:
@@ -145,12 +175,23 @@ class Localiser:
     def _inputs(self, values: Array) -> Array:
         return np.column_stack([np.ones(len(values), np.float32), values.reshape(len(values), -1)])
 
-    def _samples(self, scan: Scan, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Return inputs, and targets: the offset, and whether the voxel is near and the stencil upright."""
+    def _samples(
+        self, scan: Scan, organs: Mapping[str, Array], count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Return inputs, and for each head its targets: whether the voxel is near, its offset, and a weight."""
         image, voxels = self._filtered(scan)
-        offsets = image.grid.world(voxels) - self.centre
-        nearness = np.exp(-0.5 * dot(offsets / self.spread_mm, offsets / self.spread_mm))
-        chances = 0.75 * nearness / nearness.sum() + 0.25 / len(voxels)
+        points = image.grid.world(voxels)
+        heads = [(self.centre, np.diag(self.spread_mm**2), 1.0)]
+        for name, usual in self.organs.items():
+            own = organs.get(name, usual + np.eye(3))
+            heads.append(
+                (own.mean(axis=0), OWN * np.cov(own.T) + self.spacing_mm**2 * np.eye(3), name in organs)
+            )
+        nearness = np.array(
+            [np.exp(-0.5 * dot((points - at) @ np.linalg.inv(cov), points - at)) for at, cov, _ in heads]
+        )
+        shares = np.array([0.45] + [0.35 / len(self.organs)] * len(self.organs))
+        chances = shares @ (nearness / (nearness.sum(axis=1, keepdims=True) + 1e-9)) + 0.2 / len(voxels)
         some = rng.choice(len(voxels), count, p=chances / chances.sum())
         linear = random_linear(groups(count), 0.1, 0.13, rng)
         wrong = rng.random(len(linear)) < 0.25
@@ -163,11 +204,17 @@ class Localiser:
         far = self.stencil.columns == SOFTER  # another scan's field of view may end sooner
         values[..., far] *= rng.random((count, 1, far.sum())) > 0.3
         group = np.arange(count) // GROUP
-        places = np.einsum("nij,nj->ni", np.linalg.inv(linear)[group], offsets[some]) / self.spread_mm.mean()
-        near = ~wrong[group] * special.expit(8 * (nearness[some] ** 0.5 - 0.3))
-        return self._inputs(values), np.column_stack([places, near]).astype(np.float32)
+        inverses, targets = np.linalg.inv(linear)[group], []
+        for (centroid, _, known), near in zip(heads, nearness[:, some], strict=True):
+            offsets = np.einsum("nij,nj->ni", inverses, points[some] - centroid) / self.spread_mm.mean()
+            targets += [
+                ~wrong[group] * special.expit(10 * (near**0.5 - 0.3)) * (near > 0.003),
+                offsets,
+                np.full(count, known),
+            ]
+        return self._inputs(values), np.column_stack(targets).astype(np.float32)
 
-    def _voted(self, image: Filtered, voxels: Array, pose: Array) -> Found:
+    def _voted(self, image: Filtered, voxels: Array, pose: Array, *, organs: bool = False) -> Found:
         """Return where the votes agree, if the anatomy is turned so."""
         share, voxels = min(MOST_VOTERS / len(voxels), 1), voxels[:MOST_VOTERS]
         steps = np.concatenate(
@@ -179,23 +226,35 @@ class Localiser:
         values = image.read((voxels @ image.strides)[:, None] + steps, self.stencil.columns)
         values[..., self.stencil.columns == SOFTER] *= 0.7
         answers = self.network.logits(self._inputs(values)).astype(float)
-        unit_mm = self.spread_mm.mean()
-        sds = np.hypot(unit_mm * np.exp(answers[:, 3].clip(-4, 2)), 0.5 * self.spacing_mm)
-        weights = special.expit(answers[:, 4]) ** 2 * (self.spacing_mm / sds) ** 2
-        best = np.argsort(-weights)[:1500]
-        centres = image.grid.world(voxels[best]) - unit_mm * answers[best, :3] @ pose[:3, :3].T
-        weights, widths = weights[best], (2 * sds[best]) ** 2
-
-        def agreeing(places: Array) -> Array:
-            squares = dot(places, places)[:, None] - 2 * places @ centres.T + dot(centres, centres)
-            return weights * np.exp(-0.5 * squares / widths)
-
-        centre = centres[:600:6][agreeing(centres[:600:6]).sum(axis=1).argmax()]
-        for _ in range(5):
-            votes = agreeing(centre[None])[0] + 1e-30
-            centre = votes @ centres / votes.sum()
+        points, heads = image.grid.world(voxels), answers.reshape(len(answers), -1, 5).swapaxes(0, 1)
+        centre, votes = self._elected(points, heads[0], pose)
+        prior_to_scan, shifts = about(pose[:3, :3], self.centre, centre), {}
+        for (name, usual), head in zip(self.organs.items() if organs else (), heads[1:], strict=False):
+            away = (points - apply(prior_to_scan, usual)) @ pose[:3, :3] / (ROAM * self.spread_mm)
+            found = self._elected(points, head, pose, np.exp(-0.5 * dot(away, away)))[0]
+            shifts[name] = TRUST * (apply(np.linalg.inv(prior_to_scan), found) - usual)
         support = votes.sum() * image.grid.voxel_mm3 / self.spacing_mm**3 / share / self.usual
-        return Found(about(pose[:3, :3], self.centre, centre), float(support))
+        return Found(prior_to_scan, float(support), shifts)
+
+    def _elected(
+        self, points: Array, head: Array, pose: Array, chances: Array | float = 1.0
+    ) -> tuple[Array, Array]:
+        """Return the place on which most weight agrees, by mean shift, and each voter's part in that."""
+        unit_mm = self.spread_mm.mean()
+        sds = np.hypot(unit_mm * np.exp(head[:, 4].clip(-4, 2)), 0.5 * self.spacing_mm)
+        weights = chances * special.expit(head[:, 0]) ** 2 * (self.spacing_mm / sds) ** 2
+        best = np.argsort(-weights)[:1500]
+        places = points[best] - unit_mm * head[best, 1:4] @ pose[:3, :3].T
+
+        def agreeing(tried: Array) -> Array:
+            squares = dot(tried, tried)[:, None] - 2 * tried @ places.T + dot(places, places)
+            return weights[best] * np.exp(-0.5 * squares / (2 * sds[best]) ** 2)
+
+        place, votes = places[:600:6][agreeing(places[:600:6]).sum(axis=1).argmax()], np.zeros(len(points))
+        for _ in range(5):
+            votes[best] = agreeing(place[None])[0] + 1e-30
+            place = votes[best] @ places / votes.sum()
+        return place, votes
 
 
 def turn(angle: float) -> Array:
@@ -221,12 +280,17 @@ def _evened(values: Array, reach: Array) -> Array:
 
 
 def _slope(outputs: Array, targets: Array) -> Array:
-    """The slope of the offset's Student-like log likelihood where the voxel is near, and of the odds of that."""
-    misses, near = outputs[:, :3] - targets[:, :3], targets[:, 3:]
-    variance = np.exp(2 * outputs[:, 3:4].clip(-3, 2))
-    robust = 9 / (6 * variance + dot(misses, misses)[:, None])
-    scale = near * np.sqrt(variance)  # keeps the hard voxels from being given up early
-    spread = 3 - robust * dot(misses, misses)[:, None]
-    return np.concatenate(
-        [scale * robust * misses, 0.5 * scale * spread, 2 * (special.expit(outputs[:, 4:]) - near)], axis=1
-    )
+    """The slope of each offset's Student-like log likelihood where the voxel is near, and of the odds of that."""
+    said, true = (each.reshape(len(each), -1, 5) for each in (outputs, targets))
+    misses, variance = said[..., 1:4] - true[..., 1:4], np.exp(2 * said[..., 4:].clip(-3, 2))
+    squares, near = dot(misses, misses)[..., None], true[..., :1]
+    robust, scale = (
+        9 / (6 * variance + squares),
+        near * np.sqrt(variance),
+    )  # so hard voxels are not given up early
+    slopes = [
+        2 * (special.expit(said[..., :1]) - near),
+        scale * robust * misses,
+        scale * (3 - robust * squares) / 2,
+    ]
+    return (np.concatenate(slopes, axis=2) * true[..., 4:]).reshape(outputs.shape)

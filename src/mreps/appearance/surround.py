@@ -11,6 +11,7 @@ from mreps.imaging.depths import moments
 from mreps.imaging.volume import Volume
 from mreps.learning.stencil import SHELL
 
+GAS_HU = -200
 SIDES = unit(SHELL[np.abs(SHELL).sum(axis=1) != 2])  # fourteen directions in the prior's frame
 HEIGHTS = np.array([-2.5, -1.0, 1.0, 2.5])  # over the boundary, in tenths of the radius or in voxels
 
@@ -29,13 +30,23 @@ class Surround:
         image, radius = source.scan.image, moments(depth)[1]
         boundary, step = Boundary.of_field(depth).thinned(1500), max(radius / 10, image.grid.spacing.min())
         rays = boundary.points + step * HEIGHTS[:, None, None] * boundary.normals
-        values = source.squashed(image.sample(rays)[None])[0].T
-        weights = np.maximum(SIDES @ boundary.normals.T, 0) ** 6 * boundary.areas * source.shows(rays[-1])
-        totals = weights.sum(axis=1, keepdims=True)
-        profiles = weights @ values / np.where(totals > 0.005 * boundary.areas.sum(), totals, np.nan)
         inner = np.argwhere(depth.array >= 0.3 * depth.array.max())
-        inside = source.squashed(image.sample(depth.grid.world(inner[:: len(inner) // 1000 + 1]))[None])
-        return cls(profiles, float(np.median(inside)))
+        within, across = image.sample(depth.grid.world(inner[:: len(inner) // 1000 + 1])), image.sample(rays)
+        if source.hounsfield and (within > GAS_HU).any():  # gas comes and goes
+            within = within[within > GAS_HU]
+            across[:, across[:3].min(axis=0) < GAS_HU] = np.nan
+        values = source.squashed(across[None])[0].T
+        weights = (
+            np.maximum(SIDES @ boundary.normals.T, 0) ** 6
+            * boundary.areas
+            * source.shows(rays[-1])
+            * np.isfinite(values[:, 0])
+        )
+        totals = weights.sum(axis=1, keepdims=True)
+        profiles = (
+            weights @ np.nan_to_num(values) / np.where(totals > 0.005 * boundary.areas.sum(), totals, np.nan)
+        )
+        return cls(profiles, float(np.median(source.squashed(within[None]))))
 
     def resemblance(self, usual: Array) -> float:
         """Return the correlation with usual profiles, over the sides that both have; 1 if those are too few."""

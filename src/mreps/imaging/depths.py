@@ -10,6 +10,7 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 
 LEAST = 0.02  # of a voxel: no voxel's centre lies nearer to the boundary, so no triangle degenerates
+LOBE = 1.4  # times as thick as its neck
 LEAST_PIECE = 0.3  # of the largest: a smaller piece is an island
 
 
@@ -75,10 +76,10 @@ def on_box(field: Volume, start: Array, stop: Array) -> Volume:
     return grown.with_array(values)
 
 
-def solid(field: Volume, *, near: Array | None = None) -> Volume | None:
+def solid(field: Volume, *, near: Array | None = None, most: int | None = None) -> Volume | None:
     """Return the field without islands or cavities; None if next to nothing is positive.
 
-    A piece counts by its voxels or, if that mask is given, by those that are `near`.
+    A piece counts by its voxels or, if that mask is given, by those that are `near`. The `most` are kept.
     """
     box = occupied_box(field.array > 0)
     part = field.array[box]
@@ -88,11 +89,25 @@ def solid(field: Volume, *, near: Array | None = None) -> Volume | None:
     sizes = np.bincount(pieces[(part > 0) & (True if near is None else near[box])], minlength=count + 1)
     if sizes.max() < 4:
         return None
-    kept = (sizes >= LEAST_PIECE * sizes.max()).take(pieces)
+    kept = (sizes >= max(LEAST_PIECE * sizes.max(), np.sort(sizes)[-min(most or count, count)])).take(pieces)
     filled = ndimage.label(np.pad(~kept, 1, constant_values=True))[0][1:-1, 1:-1, 1:-1] != 1
     values = field.array.copy()
     values[box] = np.where(filled == (part > 0), part, np.where(filled, 1e-3, 0) - part)
     return field.with_array(values)
+
+
+def lobes_of(depth: Volume, neck_mm: float) -> tuple[Array, int]:
+    """Number the parts of a solid that necks of this radius join, and count them. A thin part is no lobe."""
+    cores, count = ndimage.label(depth.array > neck_mm, np.ones((3, 3, 3)))
+    thick = np.bincount(cores[depth.array > LOBE * neck_mm], minlength=count + 1) > 0
+    return (np.cumsum(thick) * thick).take(cores) if thick.sum() > 1 else cores, int(thick.sum())
+
+
+def without_lobes(depth: Volume, lobes: Array, kept: Array) -> Volume:
+    """Return a field that is positive where a solid is nearest to the `kept` of its lobes."""
+    nearest = ndimage.distance_transform_edt(lobes == 0, depth.grid.spacing, False, True)
+    gone = ~np.isin(lobes[*nearest], kept) & (depth.array > 0)
+    return depth.with_array(np.where(gone, -depth.array, depth.array))
 
 
 def surface_of(depth: Volume) -> Surface:

@@ -75,6 +75,15 @@ class Placed:
         return np.linalg.inv(self.placement.prior_to_scan)
 
     @cached_property
+    def means(self) -> dict[str, MRep]:
+        """Each organ's mean shape, where the alignment expects it."""
+        shifts = self.placement.shifts
+        return {
+            name: organ.shape.mean.transformed(affine(shift=shifts.get(name)))
+            for name, organ in self.prior.organs.items()
+        }
+
+    @cached_property
     def passes(self) -> list[Pass]:
         spreads = {name: organ.spread_mm for name, organ in self.prior.organs.items()}
         return self.prior.appearance.passes(self.options.match, spreads)
@@ -101,7 +110,7 @@ class Placed:
         courses = {}
         for name, organ in self.prior.organs.items():
             mean, marks = (
-                organ.shape.mean,
+                self.means[name],
                 [one.transformed(self.scan_to_prior) for one in contours.get(name, ())],
             )
             guess = mean.transformed(affine(shift=shift_to(mean, marks))) if marks else mean
@@ -168,7 +177,12 @@ class Placed:
                 if _touches(organ, other) and {(name, key), (key, name)}.isdisjoint(self.prior.overlapping)
             ]
             alarm = organ.verdict.alarm or alarm_for(
-                name, findings, norms, touching, SHADING_NOISE * self.source.shading_hu
+                name,
+                findings,
+                norms,
+                touching,
+                SHADING_NOISE * self.source.shading_hu,
+                not self.placement.sure,
             )
             if alarm and alarm.grade == "failed" and len(sections_of(organ.contours)) > 1:
                 alarm = Alarm("doubtful", alarm.reason)  # the user has seen that it is there
@@ -250,7 +264,7 @@ class Placed:
         """Return the contours less stray dabs, with notes; refuse those that are surely of something else."""
         if not contours:
             return {}, {}
-        estimates = {name: Estimate(organ.shape.mean) for name, organ in self.prior.organs.items()}
+        estimates = {name: Estimate(mean) for name, mean in self.means.items()}
         coarse = (
             self.prior.appearance.first_evaluation(self.source, estimates, list(estimates))
             if self.placement.sure

@@ -108,7 +108,7 @@ def _by_drawing(placement: Placement, prior: Prior, drawn: Contours) -> Placemen
     """Return an unsure placement, moved so that the drawn organs lie on their contours."""
     means = {name: prior.organs[name].shape.mean.transformed(placement.prior_to_scan) for name in drawn}
     shift = np.mean([shift_to(means[name], contours) for name, contours in drawn.items()], axis=0)
-    return replace(placement, prior_to_scan=affine(shift=shift) @ placement.prior_to_scan)
+    return replace(placement, prior_to_scan=affine(shift=shift) @ placement.prior_to_scan, shifts={})
 
 
 def _without_prior(scan: Scan, contours: Contours, options: Options, progress: Progress) -> Result:

@@ -10,6 +10,7 @@ from mreps.alignment.poses import are_turned
 from mreps.appearance.learned.match import LearnedMatch, Level
 from mreps.appearance.learned.training import Plan, train_level
 from mreps.appearance.tissues.correction import Tissues
+from mreps.base.arrays import Array
 from mreps.base.executor import Executor
 from mreps.base.progress import Progress, tracked
 from mreps.imaging.depths import ball_radius
@@ -59,7 +60,7 @@ def trained(
     if cohort.frame.method == "localiser":
         turned = are_turned([one.prior_to_scan for one in cohort.samples])
         localiser = replace(localiser or _localiser(cohort, means), turned=turned)
-        jobs.append((localiser, round(LOCALISER_STEPS * effort), spell))
+        jobs.append((localiser, round(LOCALISER_STEPS * effort * len(means) ** 0.25), spell))
     work = executor.map(partial(_train, cohort=cohort, tissues=tissues), jobs)
     done = list(tracked(work, len(jobs), progress, "Learning the appearance"))
     levels = tuple(one for one in reversed(done) if isinstance(one, Level))
@@ -70,7 +71,10 @@ def _train(job: Plan | tuple[Localiser, int, Spell], cohort: Cohort, tissues: Ti
     if not isinstance(job, Plan):
         localiser, steps, spell = job
         return localiser.trained(
-            [one.overview.transformed(one.scan_to_prior) for one in cohort.samples], steps, spell.rates
+            [one.overview.transformed(one.scan_to_prior) for one in cohort.samples],
+            [{name: _points(one.model(name)) for name in one.labels} for one in cohort.samples],
+            steps,
+            spell.rates,
         )
     level, mirror = job.match.levels[job.number], mirror_of(cohort, job.means)
     margin = (REACH + 10) * level.spacing_mm if level.coarser_mm is None else 0.5 * REACH * level.spacing_mm
@@ -82,11 +86,17 @@ def _train(job: Plan | tuple[Localiser, int, Spell], cohort: Cohort, tissues: Ti
     )
 
 
+def _points(model: MRep) -> Array:
+    return model.coarse.vertices[
+        np.searchsorted(np.cumsum(areas := model.coarse.areas), np.linspace(0, 0.999, 300) * areas.sum())
+    ]
+
+
 def _localiser(cohort: Cohort, means: dict[str, MRep]) -> Localiser:
     radius = np.exp(np.mean(np.log([ball_radius(mean.coarse.volume_mm3) for mean in means.values()])))
     return Localiser.untrained(
         [one.overview for one in cohort.samples],
-        np.concatenate([mean.tips for mean in means.values()]),
+        {name: _points(mean) for name, mean in means.items()},
         float(radius),
         hounsfield=cohort.frame.kind.hounsfield,
     )

@@ -74,8 +74,12 @@ def alarm_for(
     norms: Mapping[str, Norms],
     touching: Sequence[str],
     noise: float,
+    strange: bool,
 ) -> Alarm | None:
-    """Return the gravest way in which an organ is unlike training. `noise` widens the norms of grey values."""
+    """Return the gravest way in which an organ is unlike training.
+
+    `noise` widens the norms of grey values. A `strange` scan is one whose alignment is unsure.
+    """
     own, usual = found[name], norms[name]
     if own.seen < LEAST_SEEN:
         return Alarm("doubtful", "most of it lies outside the field of view")
@@ -93,7 +97,10 @@ def alarm_for(
         ):
             return Alarm("failed", f"its inside is now like that of the {other}, so it may not be there")
     if usual.is_unlike(own.surround) and usual.inside_sds(own, noise) < 2 * INSIDE_SDS:
-        return Alarm("failed", "the grey values across its boundary are unlike those in training")
+        return Alarm(
+            "failed" if strange else "doubtful",
+            "the grey values across its boundary are unlike those in training",
+        )
     if size > SIZE_SDS[0]:
         return Alarm("doubtful", sized)
     if usual.inside_sds(own, noise) > 1.5 * INSIDE_SDS:

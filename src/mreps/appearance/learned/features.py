@@ -61,7 +61,7 @@ class Inputs:
             parts.append(
                 image.read(cells + image.steps(directions[:, None] * ray[:, 1:]), ray[:, 0].astype(int))
             )
-        parts.append(np.broadcast_to(inside[:, None], (len(voxels), len(inside), 1)))
+        parts.append(np.broadcast_to(inside[..., None], (len(voxels), len(image.values), 1)))
         return np.concatenate(parts, axis=2, dtype=np.float32)
 
     def joined(self, values: Array, place: "Place", organ: int, organs: int) -> Array:
@@ -97,16 +97,21 @@ class Place:
         depths: Mapping[str, Volume],
         scale_mm: float,
         swelling: Array | float = 0.0,
+        among: Array | None = None,
     ) -> "Place":
-        """`scale_mm` is about how far off the estimates may be. `swelling` is added to the organ's depth."""
+        """`scale_mm` is about how far off the estimates may be.
+
+        Training adds a `swelling` to the organ's depth, and may put the points elsewhere `among` the others.
+        """
         own, step = depths[name], 0.75 * scale_mm
         centre, radius = moments(own)
         depth, star = own.sample(points), own.sample(points + step * STAR[:, None])
         normals = ((star[3:] - star[:3]) / np.float32(2 * step)).T
         others = np.full((2, len(points)), -2 * scale_mm, np.float32)
-        ahead = np.stack([points, points + 1.5 * scale_mm * normals])
+        among = points if among is None else among
+        ahead = np.stack([among, among + 1.5 * scale_mm * normals])
         for other in (other for key, other in depths.items() if key != name):
-            near = np.flatnonzero(other.grid.contains(points))
+            near = np.flatnonzero(other.grid.contains(among))
             others[:, near] = np.maximum(others[:, near], other.sample(ahead[:, near]))
         columns = [
             2 * np.tanh((depth + swelling) / (1.5 * scale_mm)),

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import ndimage
 
 from mreps.appearance.evidence import MARGIN, Estimate, Evaluation, Evidence
 from mreps.appearance.learned.features import Inputs, Place, inside_values
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array, bounds
-from mreps.imaging.depths import depth_of, depth_on, moments, solid
+from mreps.imaging.depths import depth_of, depth_on, lobes_of, moments, solid, without_lobes
 from mreps.imaging.masks import occupied_box
 from mreps.imaging.resampling import averaged
+from mreps.imaging.transforms import about
 from mreps.imaging.volume import Grid, Volume
 from mreps.learning.lattice import THICK, around, lattice, within
 from mreps.learning.network import Network
@@ -22,6 +24,9 @@ SURE = 8.0  # log odds
 BAND = 2.0  # a later level asks within so many voxels of the level before from the estimate's boundary
 SEARCH = (0.9, 5.0)  # the first asks inside the estimate, and beyond it by so many radii or voxels
 VOTES = np.exp(-0.35 * (CUBE**2).sum(axis=1)).astype(np.float32)  # what an answer for each neighbour weighs
+ROUNDS = (3, 2, 1)  # of the first level, of a later one, and of the finest of three
+NECK = 0.15  # of the organ's radius
+HELD = 0.75  # the share of a lobe's core that must lie in the m-rep
 CHUNK = 4096  # voxels at once, which stay in the processor's cache
 SD_VOXELS = (0.25, 3.0)  # the least and the most that evidence is said to be off
 
@@ -77,23 +82,46 @@ class LearnedMatch:
     def evaluate(
         self, level: Level, source: Source, estimates: Mapping[str, Estimate], names: Sequence[str]
     ) -> dict[str, Evidence]:
+        """Ask round each estimate, move the estimate to what was found, and ask again."""
         depths = {name: context(level, source, one) for name, one in estimates.items()}
-        grid = level.grid(source.scan.grid, np.concatenate([depths[name].grid.corners for name in names]))
+        finest = level is self.levels[-1]
+        rounds = ROUNDS[0] if not level.coarser_mm else ROUNDS[2 if finest and len(self.levels) > 2 else 1]
+        room = (rounds - 1) * (level.coarser_mm or 0.3 * max(moments(depth)[1] for depth in depths.values()))
+        corners = [around(depths[name].grid, depths[name].grid.corners, room).corners for name in names]
+        grid = level.grid(source.scan.grid, np.concatenate(corners))
         image = Filtered.of(source.squashed(source.on(grid)), grid, level.spacing_mm)
+        found: dict[str, tuple[Volume, Volume]] = {}
+        for _ in range(rounds):
+            for name, (_, depth) in found.items():
+                depths[name] = (
+                    context(level, source, Estimate(estimates[name].model, depth))
+                    if level.coarser_mm
+                    else _posed(depths[name], depth)
+                )
+            for name, (odds, whole) in self._solids(level, image, depths, names).items():
+                depth = depth_of(whole, (1 if finest else 0.6) * MARGIN * level.spacing_mm)
+                found[name] = (
+                    odds,
+                    _without_leaks(depth, estimates[name].model) if level.coarser_mm else depth,
+                )
+        return {name: Evidence(depth, _spread(odds, depth, level)) for name, (odds, depth) in found.items()}
+
+    def _solids(
+        self, level: Level, image: Filtered, depths: Mapping[str, Volume], names: Sequence[str]
+    ) -> dict[str, tuple[Volume, Volume]]:
+        """Return the log odds of each organ that shows at all: as they are, and without islands or cavities."""
         boxes = {name: level.box(image, depths[name]) for name in names}
         boxes = {name: box for name, box in boxes.items() if all(part.stop > part.start + 1 for part in box)}
         odds = {name: self._odds(level, image, name, depths, box) for name, box in boxes.items()}
         found = {}
         for name, box in boxes.items():
-            rivals = [other for other in boxes if other != name and not self._overlap(name, other)]
-            field = Volume(
-                _outbid(odds[name], box, [(odds[one], boxes[one]) for one in rivals]),
-                grid.cropped(box).matrix,
-            )
+            rivals = [
+                (odds[one], boxes[one]) for one in boxes if one != name and not self._overlap(name, one)
+            ]
+            field = Volume(_outbid(odds[name], box, rivals), image.grid.cropped(box).matrix)
             near = None if level.coarser_mm else depth_on(depths[name], field.grid) > -2 * level.spacing_mm
-            if whole := solid(field, near=near):
-                depth = depth_of(whole, (1 if level is self.levels[-1] else 0.6) * MARGIN * level.spacing_mm)
-                found[name] = Evidence(depth, _spread(field, depth, level))
+            if whole := solid(field, near=near, most=_pieces(depths[name])):
+                found[name] = field, whole
         return found
 
     def _overlap(self, first: str, second: str) -> bool:
@@ -145,6 +173,34 @@ def smoothed_depth(field: Volume, scan: Grid, spacing_mm: float, reach_mm: float
     """Return the depth in a field's positive part, on voxels of this spacing."""
     coarse = averaged(field, lattice(scan, spacing_mm, field.grid.corners))
     return depth_of(coarse if coarse.array.max() > 0 else field, reach_mm + spacing_mm / 2)
+
+
+def _posed(depth: Volume, found: Volume) -> Volume:
+    """Return an estimate with the place and most of the size of the solid that was found round it."""
+    (here, radius), (there, wanted) = moments(depth), moments(found)
+    scale = float(np.clip(wanted / radius, 0.8, 1.3))
+    return Volume(depth.array * np.float32(scale), about(scale * np.eye(3), here, there) @ depth.matrix)
+
+
+def _without_leaks(depth: Volume, model: MRep) -> Volume:
+    """Return the solid less any lobe that hangs on a narrow neck and lies mostly outside the m-rep."""
+    lobes, count = lobes_of(depth, NECK * moments(depth)[1])
+    if count < 2:
+        return depth
+    sizes = np.bincount(lobes.ravel())[1:]
+    held = np.bincount(lobes[model.coarse.fill(depth.grid).array], minlength=count + 1)[1:]
+    kept = (held > HELD * sizes) | (np.arange(count) == np.argmax(held + 0.2 * sizes))
+    if kept.all():
+        return depth
+    return depth_of(
+        solid(without_lobes(depth, lobes, np.flatnonzero(kept) + 1)) or depth,
+        MARGIN * depth.grid.spacing.min(),
+    )
+
+
+def _pieces(depth: Volume) -> int:
+    """Return how many pieces an estimate has. A thin place that coarse voxels lose parts none."""
+    return int(ndimage.label(depth.array > -depth.grid.spacing.min())[1])
 
 
 def _outbid(odds: Array, box: tuple[slice, ...], rivals: Sequence[tuple[Array, tuple[slice, ...]]]) -> Array:

@@ -28,6 +28,8 @@ ORDINARY = 10  # with fewer cases than this, more of the copies are altered
 COARSEST, FINEST, FINEST_OF_LARGEST = 5.5, 22, 45  # voxels to a radius
 MOST_RATIO = 2.1  # between two levels' spacings
 TURN, STRETCH, JITTER = 0.13, 0.13, 0.1  # the SDs by which the stencil is distorted
+NEARER, WAY = (0.2, 1.6), (-0.4, 1.4)  # how much of the way the first estimate has come, in place and in size
+SIZE = 0.1  # the SD of the log of that size
 LIGHT = {True: (0.1, 0.1), False: (0.2, 0.2)}  # those of contrast and brightness, in CT and otherwise
 
 
@@ -95,8 +97,7 @@ def _samples(
         else {name: context(level, source, Estimate(mean)) for name, mean in plan.means.items()}
     )
     corners = [
-        around(mask.grid, mask.grid.corners, reaches[name] if level.coarser_mm else 0).corners
-        for name, mask in case.masks.items()
+        around(mask.grid, mask.grid.corners, reaches[name]).corners for name, mask in case.masks.items()
     ]
     grid = level.grid(scan, np.concatenate(corners + [one.grid.corners for one in usual.values()]))
     shares = {
@@ -127,11 +128,21 @@ def _samples(
         errors = (
             error * np.exp(rng.normal(-0.15, 0.55, (len(voxels), 1))) * rng.standard_normal((len(voxels), 4))
         )
-        place = Place.of(grid.world(voxels) + errors[:, :3], name, depths, level.scale_mm, 0.5 * errors[:, 3])
+        points = among = grid.world(voxels) + errors[:, :3]
+        inside = inside_values(image, truths[name])
+        if usual:  # the mean shape has come part of the way
+            way = rng.uniform(*WAY, (len(voxels), 1)).clip(0, 1)
+            (here, size), there = moments(usual[name]), moments(truths[name])[0]
+            sizes = (radius / size) ** way * np.exp(rng.normal(0, SIZE, way.shape))
+            points = (
+                here + (points - here - rng.uniform(*NEARER, way.shape).clip(0, 1) * (there - here)) / sizes
+            )
+            inside = way * inside + (1 - way) * inside_values(image, usual[name])
+        place = Place.of(points, name, depths, level.scale_mm, 0.5 * errors[:, 3], among)
         offsets = level.inputs.stencil.distorted(
             random_linear(groups(len(voxels)), TURN, STRETCH, rng), JITTER, rng
         )
-        read = level.inputs.image(image, voxels, place, inside_values(image, depths[name]), offsets)
+        read = level.inputs.image(image, voxels, place, inside, offsets)
         read = relit(read, level.inputs.columns, *LIGHT[source.hounsfield], rng)
         index = (voxels[:, None] + CUBE - np.rint(grid.index(share.matrix[:3, 3])).astype(int)).clip(
             0, np.array(share.grid.shape) - 1
@@ -171,9 +182,9 @@ def _chosen(
     if level.coarser_mm:
         weights = (apart < 1.25 * reach_mm) * (np.exp(-0.5 * (apart / level.coarser_mm) ** 2) + 0.25)
     else:
-        weights = (depth_on(estimate, grid) > -1.1 * reach_mm) + 5 * np.exp(
-            -0.5 * (apart / (2 * level.spacing_mm)) ** 2
-        )
+        weights = (
+            np.maximum(depth_on(estimate, grid), depth_on(truth, grid)) > -1.1 * reach_mm
+        ) + 5 * np.exp(-0.5 * (apart / (2 * level.spacing_mm)) ** 2)
     reached = np.cumsum(weights, dtype=float)
     cells = np.searchsorted(reached, rng.random(count) * reached[-1])
     return np.column_stack(np.unravel_index(cells, grid.shape)) + start

@@ -106,6 +106,7 @@ CASES = (
     Word.of(
         "localiser",
         Localiser,
+        "organs",
         "centre",
         "spread_mm",
         "spacing_mm",
