@@ -19,6 +19,7 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.learning.lattice import THICK, around, lattice, within
 from mreps.learning.network import Network
 from mreps.learning.stencil import CUBE, Filtered, binomial, margin_of
+from mreps.medial.mrep import MRep
 
 SURE = 8.0  # log odds
 BAND = 2.0  # a later level asks within so many voxels of the level before from the estimate's boundary
