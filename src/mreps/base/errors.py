@@ -13,7 +13,7 @@ class Occupied(InputError):
 
 
 class CaseFailed(InputError):
-    """A case was refused or left out, and the work cannot go on without it. The message begins with its name."""
+    """A case was refused or left out, and the work cannot go on. The message begins with its name."""
 
 
 class Cancelled(Exception):
