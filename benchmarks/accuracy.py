@@ -26,7 +26,7 @@ from mreps.segmentation.options import Options
 from mreps.segmentation.segment import segment_scan
 from mreps.training.build import build_prior
 from mreps.training.cohort import gather
-from mreps.training.course import plan_course
+from mreps.training.examples import examples_in, labelled
 from mreps.training.update import add_cases
 
 
@@ -54,22 +54,22 @@ def scores(prior, cases, organ, *, drawn=None, **choices):
 
 def parts(root, prior, organ):
     prior = mreps.load_prior(prior)
-    cases, own = split(root, prior.organs)[2], prior.organs[organ]
+    cases, own = split(root, prior.organs)[2], prior.appearance
     alone = partial(scores, cases=cases, organ=organ, organs=[organ])
-    whole = QuantileMatch.learn(
-        plan_course(prior.cohort, organ, (), None).examples, own.spacing_mm, local=False
-    )
-    with_whole = replace(prior, organs={organ: replace(own, quantiles=whole)})
+    spacing = own.quantiles[organ].spacing_mm
+    examples = [
+        examples_in(labelled(one, own.tissues, 0, 0.6 * spacing), one)[organ]
+        for one in prior.cohort.having(organ)
+    ]
+    whole = QuantileMatch.learn(examples, spacing, local=False)
+    with_whole = replace(prior, appearance=replace(own, quantiles=own.quantiles | {organ: whole}))
     print("quantiles, global exterior", alone(with_whole, options=Options(match="quantiles")))
-    for match in ("quantiles", "learned", "auto")[: 3 if own.likeness else 2]:
+    for match in ("quantiles", "learned", "auto")[: 3 if own.templates else 2]:
         print(match, alone(prior, options=Options(match=match)))
-    if len(prior.organs) > 1:
-        print("with its neighbours", scores(prior, cases, organ))
-        for other in prior.organs:
-            print(f"{other} alone", scores(prior, cases, other, organs=[other]))
+    if "bladder" in prior.organs:
         print(
             "contours on the bladder",
-            scores(prior, cases, organ, drawn="bladder", options=Options(until="start")),
+            scores(prior, cases, organ, drawn="bladder"),
         )
 
 

@@ -3,11 +3,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.align import frame_of
 
+from mreps.alignment.landmarks import match_landmarks
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine, apply
 from mreps.phantoms.subtle import textured_organ
-from mreps.alignment.landmarks import match_landmarks
 
 NAMES = ("left", "right", "front", "top", "back")
 POINTS = np.array([[16.0, 0, 0], [-16, 0, 0], [2, -10, 0], [0, 1, 12], [-3, 10, -2]])
@@ -56,7 +56,7 @@ def test_unusable_landmarks_are_refused_with_the_cause(given, cause):
 def test_a_frame_follows_its_landmarks_and_checks_them_against_the_image():
     case = textured_organ(0)
     frame, scan = frame_of([case], align="landmarks", landmarks=[marks()]), case.scan.transformed(MOTION)
-    assert frame.place(scan, landmarks=marks().transformed(MOTION)).matrix == pytest.approx(MOTION)
+    assert frame.place(scan, landmarks=marks().transformed(MOTION)).prior_to_scan == pytest.approx(MOTION)
     with pytest.raises(InputError, match="none were given"):
         frame.place(scan)
     with pytest.raises(InputError, match="Check the landmarks"):
@@ -68,7 +68,7 @@ def test_landmarks_start_an_alignment_by_image_that_the_search_would_miss():
     placement = frame_of([case], landmarks=[marks()]).place(
         case.scan.transformed(turn), landmarks=marks(points=POINTS + 2).transformed(turn)
     )
-    assert apply(placement.matrix, POINTS) == pytest.approx(apply(turn, POINTS), abs=0.2)
+    assert apply(placement.prior_to_scan, POINTS) == pytest.approx(apply(turn, POINTS), abs=0.2)
 
 
 def test_two_landmarks_meant_for_the_fit_do_not_stop_an_alignment_by_image():

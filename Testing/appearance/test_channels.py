@@ -38,7 +38,7 @@ def overlaps(phantom, channels):
 
 @pytest.fixture
 def short_training(brief_training, monkeypatch):
-    monkeypatch.setattr("mreps.training.members.STEPS", (150, 250))
+    monkeypatch.setattr("mreps.training.networks.STEPS", 500)
 
 
 def test_both_matches_find_an_organ_by_its_texture_or_in_a_second_channel(short_training):

@@ -10,7 +10,6 @@ from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import all_features, channel_features
 from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.appearance.quantiles.regions import BINS, QUANTILES, Rays, described
-from mreps.appearance.tissues.correction import Correction
 from mreps.appearance.view import Source
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
@@ -28,7 +27,7 @@ def example(seed=0, *, model=SLAB, inside=40.0, outside=-60.0, grid=GRID):
     mask = model.surface.fill(GRID)
     values = ndimage.gaussian_filter(np.where(mask.array, inside, outside), 0.5)
     image = Volume(values + np.random.default_rng(seed).normal(0, 10, GRID.shape), GRID.matrix)
-    source = Source(Scan((image.resampled(grid),)), Correction(np.ones(1), np.zeros(1)), True)
+    source = Source(Scan((image.resampled(grid),)), True)
     return Example(source, mask, model)
 
 
@@ -38,7 +37,7 @@ def view_of(case):
 
 def seen_from(match, case, model):
     """Return how far the evidence lies outside the case's true boundary, and its trust."""
-    found = match.look(view_of(case), model, np.full(len(model.surface.vertices), 2.5)).boundary
+    found = match.boundary(view_of(case), model, 2.5)
     return case.model.surface.heights(found.points)[0], found.trust
 
 
@@ -127,7 +126,7 @@ def test_what_is_off_the_scan_has_no_say_in_training_or_in_use():
     assert seen_from(match, cut, SLAB)[1][off].max() < 0.01
     assert np.abs(match.outliers(view_of(cut), SLAB)[0][off]).max() < 0.05
     away = SLAB.transformed(affine(shift=np.array([90.0, 0, 0])))
-    assert match.look(cut.source.view(away.tips, 12, 1.0), away, np.full(len(off), 2.0)) is None
+    assert match.evaluate(cut.source, away, 2.0) is None
 
 
 def test_outliers_mark_the_patch_whose_surroundings_are_new(match):
@@ -166,9 +165,7 @@ def test_variation_borrowed_from_another_grid_gives_way_to_own_cases():
 
 
 def test_a_flat_image_gives_finite_evidence_with_no_trust():
-    flat = Source(
-        Scan((Volume(np.zeros(GRID.shape), GRID.matrix),)), Correction(np.ones(1), np.zeros(1)), True
-    )
+    flat = Source(Scan((Volume(np.zeros(GRID.shape), GRID.matrix),)), True)
     case = Example(flat, SLAB.surface.fill(GRID), SLAB)
     errors, trust = seen_from(QuantileMatch.learn([case], 1.0), case, SLAB)
     assert np.abs(errors).max() < 0.1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.clinic import centres
 from support.stored import stored_again
 
 from mreps.appearance.tissues.correction import Tissues
@@ -27,13 +28,15 @@ def brain(seed=0, *, fluid=8, stripped=99, gain=500.0, offset=0.0):
 
 def levels(tissues, image):
     """Return the standardised fluid and white matter."""
-    values = tissues.correction(Scan((image,))).applied(0, image.array, image.grid)
+    values = tissues.standardised(Scan((image,)), 0, 1).scan.image.array
     return np.median(values[RADIUS < 5]), np.median(values[(RADIUS > 23) & (RADIUS < 24)])
 
 
 @pytest.fixture(scope="module")
 def mr():
-    return Tissues.learn([Scan((brain(seed),)) for seed in range(3)], HEAD, hounsfield=False)
+    return Tissues.learn(
+        [Scan((brain(seed),)) for seed in range(3)], HEAD, hounsfield=False, one_patient=False
+    )
 
 
 @given(st.floats(-3, 4), st.sampled_from([-2, -0.6, 0, 0.5, 10]))
@@ -49,15 +52,16 @@ def test_the_shares_of_the_classes_do_not_matter(mr, change):
 
 
 def test_training_scans_need_no_true_zero():
-    tissues = Tissues.learn([Scan((brain(gain=3, offset=-2),))], HEAD, hounsfield=False)
+    tissues = Tissues.learn([Scan((brain(gain=3, offset=-2),))], HEAD, hounsfield=False, one_patient=False)
     assert levels(tissues, brain(1, offset=4000)) == pytest.approx((0.2, 1), abs=0.05)
 
 
 def test_a_blank_channel_stays_finite_and_costs_the_others_nothing():
     scan = Scan((brain(), brain(gain=0)))
-    correction = Tissues.learn([scan], HEAD, hounsfield=False).correction(scan)
-    assert correction.gains[0] == pytest.approx(1 / 500, rel=0.02)
-    assert np.ptp(correction.applied(1, scan.channels[1].array, HEAD)) == 0
+    tissues = Tissues.learn([scan], HEAD, hounsfield=False, one_patient=False)
+    first, second = tissues.standardised(scan, 0, 1).scan.channels
+    assert np.median(first.array[RADIUS > 20]) == pytest.approx(1, rel=0.02)
+    assert np.ptp(second.array) == 0
 
 
 @pytest.fixture(scope="module")
@@ -71,11 +75,14 @@ def aligned(day, scan=None):
 
 @pytest.fixture(scope="module")
 def ct(days):
-    return Tissues.learn([aligned(days[0])], PELVIS, hounsfield=True)
+    return Tissues.learn([aligned(days[0])], PELVIS, hounsfield=True, one_patient=True)
 
 
 def removed(tissues, scan):
-    return -tissues.correction(scan).applied(0, np.zeros(PELVIS.shape, np.float32), PELVIS)
+    return (
+        scan.image.resampled(PELVIS).array
+        - tissues.standardised(scan, 0, 1).scan.image.resampled(PELVIS).array
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,29 +103,43 @@ def test_shading_is_found_under_double_noise(ct, days, shading):
     assert np.abs(removed(ct, Scan((image.with_array(spoilt),))) - on(PELVIS)).mean() < 5
 
 
-def test_the_edge_of_the_field_of_view_is_no_shading(ct, days):
-    wide, narrow = (
-        removed(ct, aligned(days[1], cone_beam(days[1].scan, centre=np.zeros(3), field_mm=mm)))
-        for mm in (250, 130)
+def test_a_cone_beams_shading_goes_and_what_it_does_not_show_is_marked(ct, days):
+    plain, spoilt = (
+        aligned(days[1]),
+        aligned(days[1], cone_beam(days[1].scan, centre=np.zeros(3), field_mm=130)),
     )
-    assert 20 < wide.mean() < 130
-    assert abs((narrow - wide)[8:17, 8:17].mean()) < 10
+    source, points = ct.standardised(spoilt, 0, 1), centres(PELVIS)
+    radial = np.hypot(points[..., 0], points[..., 1])
+    before, after = (
+        np.median(np.abs(one.image.sample(points) - plain.image.sample(points))[radial < 45])
+        for one in (spoilt, source.scan)
+    )
+    assert before > 150 and after < 30
+    assert source.shows(points[(radial < 45) & (points[..., 2] < 65)]).all()
+    assert not source.shows(points[radial > 75]).any()
+
+
+def test_the_edge_of_the_field_of_view_is_no_shading(ct, days):
+    image = aligned(days[1]).image
+    radial = np.linalg.norm(centres(image.grid)[..., :2], axis=-1)
+    narrow = Scan((image.with_array(np.where(radial < 65, image.array + 100, -1000)),))
+    assert removed(ct, narrow)[8:17, 8:17].mean() == pytest.approx(100, abs=10)
 
 
 def test_ordinary_ct_contrast_and_implants_are_left_alone(ct, days):
     day = days[1]
     for scan in day.scan, with_contrast(day.scan, day.masks["bladder"]):
-        assert ct.correction(aligned(day, scan)).shading is None
+        assert ct.standardised(aligned(day, scan), 0, 1).shading_hu == 0
     implant = with_implant(day.scan, apply(day.pose, np.array(FEMORAL_HEAD[:3])))
     assert np.abs(removed(ct, aligned(day, implant))).mean() < 5
 
 
 @pytest.mark.parametrize("planning", [0, 1])
-def test_cone_beam_days_in_training_leave_the_scale_in_hounsfield_units(days, planning):
+def test_training_days_come_to_the_scale_of_the_one_nearest_to_hounsfield_units(days, planning):
     image = aligned(days[0]).image
     scans = [Scan((image.with_array(image.array + 90),))] * 2 + [aligned(days[0])] * planning
-    tissues = Tissues.learn(scans, PELVIS, hounsfield=True)
-    assert removed(tissues, scans[0]).mean() == pytest.approx(90, abs=15)
+    tissues = Tissues.learn(scans, PELVIS, hounsfield=True, one_patient=True)
+    assert removed(tissues, scans[0]).mean() == pytest.approx(90 * planning, abs=15)
 
 
 def test_stored_tissues_give_the_same_correction(ct, days):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from support.clinic import centres
 
 from mreps.imaging.transforms import apply
 from mreps.phantoms.degradations import cone_beam, with_contrast, with_implant
@@ -12,12 +13,15 @@ CLEAN = DAY.scan.image.array
 PROSTATE = ndimage.binary_erosion(DAY.masks["prostate"].array)
 
 
-def test_cone_beam_has_an_offset_double_the_noise_and_a_small_field():
-    values = cone_beam(DAY.scan).image.array
-    seen = values != -1000
-    assert seen.any(axis=(1, 2)).sum() * 3 == pytest.approx(250, abs=4)
-    assert np.median((values - CLEAN)[seen]) == pytest.approx(100, abs=25)
-    assert np.diff(values[PROSTATE]).std() / np.diff(CLEAN[PROSTATE]).std() == pytest.approx(2, abs=0.4)
+def test_cone_beam_lies_low_and_has_a_shaded_rim_more_noise_and_a_small_field():
+    values, points = cone_beam(DAY.scan).image.array, centres(DAY.scan.grid) - DAY.scan.grid.centre
+    seen, radial = values != -1000, np.hypot(points[..., 0], points[..., 1])
+    change, soft = values - CLEAN, seen & (np.abs(CLEAN) < 150)
+    assert radial[seen].max() == pytest.approx(125, abs=3)
+    assert np.abs(points[seen, 2]).max() <= 87.5
+    assert np.median(change[soft & (radial < 60)]) == pytest.approx(-200, abs=90)
+    assert change[soft & (radial > 110)].std() > 2 * change[soft & (radial < 60)].std()
+    assert np.diff(values[PROSTATE]).std() > 1.8 * np.diff(CLEAN[PROSTATE]).std()
 
 
 @pytest.mark.parametrize("share", [1, 0.5])

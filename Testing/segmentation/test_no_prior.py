@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from support.drawn import GRID, POINTS, circle, noisy, scan_of
+from support.results import is_sound
 
 from mreps.base.errors import InputError
 from mreps.imaging.marks import Contour
@@ -11,8 +12,8 @@ from mreps.imaging.sections import outlines, three_contours
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan, Volume
 from mreps.medial.legality import is_legal
-from mreps.segmentation.no_prior.organ import segment_from_contours
 from mreps.segmentation.options import Options
+from mreps.segmentation.segment import segment_scan
 
 X, Y, Z = np.moveaxis(POINTS, -1, 0)
 EGG = Volume((X / 18) ** 2 + (Y / 13) ** 2 + (Z / 26) ** 2 < 1, GRID.matrix)
@@ -21,7 +22,7 @@ BLANK = Scan((Volume(np.zeros(GRID.shape), GRID.matrix),))
 
 
 def completed(scan, contours, **options):
-    return segment_from_contours(scan, contours, Options(**options))
+    return segment_scan(scan, None, contours={"organ": contours}, options=Options(**options)).organs["organ"]
 
 
 def dice(organ, truth):
@@ -48,8 +49,7 @@ def unseen(drawn):
 
 
 def test_the_result_is_a_legal_m_rep_through_the_contours(seen, drawn):
-    assert is_legal(seen.model)
-    assert not len(seen.model.mesh.crossings(seen.surface))
+    assert is_sound(seen)
     assert misses(seen, drawn).max() < GRID.spacing[0] / 2
     assert (seen.contours, seen.notes) == (drawn, ())
 
@@ -136,11 +136,28 @@ def test_rings_give_a_solid_and_a_note():
     assert "holes" in organ.notes[0]
 
 
+def test_a_stray_dab_is_left_out_with_a_note():
+    meant = [circle([-20, 0, z], 10) for z in (-12, 0, 12)]
+    organ = completed(BLANK, [*meant, circle([30, 0, 0], 1)])
+    assert is_sound(organ) and organ.contours == tuple(meant)
+    assert organ.notes == ("A stray contour at LPS (30, 0, 0) mm was left out.",)
+
+
 def test_a_contour_that_cannot_be_followed_is_noted():
-    organ = completed(BLANK, [*(circle([-20, 0, z], 10) for z in (-12, 0, 12)), circle([30, 0, 0], 1)])
+    organ = completed(BLANK, [*(circle([-20, 0, z], 10) for z in (-12, 0, 12)), circle([14, 0, 0], 3)])
     assert is_legal(organ.model)
     assert misses(organ, organ.contours).max() > 2
     assert "misses" in organ.notes[0]
+
+
+def test_organs_that_are_drawn_into_each_other_keep_their_overlap():
+    contours = {
+        name: [circle([x, 0, z], radius) for z, radius in ((-10, 9), (0, 13), (10, 9))]
+        for name, x in (("bladder", -7), ("target", 7))
+    }
+    result = segment_scan(BLANK, None, contours=contours)
+    assert result.may_overlap("bladder", "target")
+    assert all(mask.sample(np.zeros((1, 3))) == 1 for mask in result.masks(GRID).values())
 
 
 def test_an_organ_that_runs_off_the_image_is_cut():
@@ -154,7 +171,7 @@ def test_an_organ_that_runs_off_the_image_is_cut():
 def test_the_start_is_the_contours_alone(drawn, unseen):
     organ = completed(scan_of(BULGED.array), drawn, until="start")
     assert list(organ.stages) == ["start"]
-    assert not organ.offsets.any()
+    assert np.abs(organ.surface.heights(organ.model.tips)[0]).max() < 0.3
     assert dice(organ, unseen.surface.fill(GRID)) > 0.97
 
 
@@ -167,4 +184,4 @@ def test_contours_that_say_nothing_are_refused():
         completed(BLANK, frames)
     wide = BLANK.transformed(affine(5 * np.eye(3)))
     with pytest.raises(InputError, match="too small"):
-        completed(wide, [circle(np.full(3, at), 0.3) for at in (-190, 190)])
+        completed(wide, [circle(np.full(3, at), 2) for at in (-190, 190)])

@@ -2,18 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from support.days import day, dice
+from support.drawn import circle
+from support.results import is_sound
 
 from mreps.base.errors import Cancelled, InputError
+from mreps.editing.edit import mark_fine
+from mreps.imaging.depths import extent_along
+from mreps.imaging.marks import Landmarks
 from mreps.imaging.measures import vertex_errors
 from mreps.imaging.sections import three_contours
 from mreps.imaging.transforms import affine, apply
-from mreps.medial.legality import is_legal
 from mreps.phantoms.degradations import cone_beam, with_implant
 from mreps.phantoms.pelvis_body import FEMORAL_HEAD
-from mreps.segmentation.boundary.trimming import voxel_across
-from mreps.editing.edit import mark_fine
-from mreps.segmentation.neighbours import Neighbour, predicted
 from mreps.segmentation.options import Options
 from mreps.segmentation.segment import run_stage, segment_scan
 
@@ -33,9 +35,9 @@ def test_an_unseen_day_gives_legal_organs_that_beat_their_start_and_do_not_overl
     for name, organ in found.organs.items():
         truth = day(5).masks[name]
         assert dice(organ.surface, truth) > max(FLOORS[name], dice(organ.stages["start"].surface, truth))
-        assert is_legal(organ.model)
-        assert not len(organ.model.mesh.crossings(organ.surface))
-        assert np.abs(organ.offsets).max() <= day(5).scan.grid.spacing.max()
+        assert is_sound(organ)
+        assert organ.verdict.grade == "good"
+        assert organ.verdict.expected_dice == pytest.approx(dice(organ.surface, truth), abs=0.04)
     assert sum(mask.array.astype(int) for mask in found.masks(day(5).scan.grid).values()).max() == 1
 
 
@@ -57,7 +59,7 @@ def test_a_result_passes_through_the_contours_and_is_no_worse_than_its_start(pha
     drawn = three_contours(truth, axial=True, at=at)
     organ = one(phantom_prior, day(6).scan, "prostate", contours={"prostate": drawn})
     heights, feet = organ.surface.heights(np.concatenate([contour.points for contour in drawn]))
-    assert np.quantile(np.abs(heights) / voxel_across(organ.surface.normals[feet], truth.grid), 0.98) < 0.5
+    assert np.quantile(np.abs(heights) / extent_along(organ.surface.normals[feet], truth.grid), 0.98) < 0.5
     assert dice(organ.surface, truth) > max(0.93, dice(organ.stages["start"].surface, truth))
 
 
@@ -77,15 +79,6 @@ def test_a_start_far_from_the_organ_is_not_a_trap(found, phantom_prior):
     assert dice(organ.surface, day(5).masks["prostate"]) > 0.9
 
 
-def test_a_neighbour_that_has_moved_takes_the_organ_with_it(phantom_prior):
-    bladder, prostate = phantom_prior.organs["bladder"], phantom_prior.organs["prostate"]
-    moved = bladder.shape.mean.transformed(affine(shift=np.array([0.0, 4, 0])))
-    guess = predicted(prostate, [Neighbour(bladder, moved, np.full(moved.figure.spokes, 0.5))])
-    x, y, _ = (guess.tips - prostate.shape.mean.tips).mean(axis=0)
-    assert 0.5 < y < 4
-    assert abs(x) < y / 2
-
-
 def test_a_cone_beam_day_loses_little(found, phantom_prior):
     for name, organ in segment_scan(cone_beam(day(5).scan), phantom_prior).organs.items():
         truth = day(5).masks[name]
@@ -102,7 +95,7 @@ def test_an_unusual_day_is_coped_with_or_flagged(phantom_prior, trouble):
     )
     for name, organ in segment_scan(scan, phantom_prior).organs.items():
         wrong = vertex_errors(organ.surface, phantom.masks[name]) > 6
-        assert np.mean(wrong & ~organ.flagged) < 0.01
+        assert organ.verdict.grade != "good" or np.mean(wrong & ~organ.flagged) < 0.01
 
 
 def test_an_organ_that_runs_off_the_image_is_clipped_and_marked(phantom_prior):
@@ -150,4 +143,50 @@ def test_a_single_stage_does_not_flag_again_what_was_marked_as_fine(phantom_prio
         result = mark_fine(result, "prostate", patch)
     after = run_stage(result, scan, phantom_prior, "voxel", options=options).organs["prostate"]
     assert before.patches
-    assert after.flagged[before.flagged].mean() < 0.1
+    assert after.flagged[after.surface.tree.query(before.surface.vertices[before.flagged])[1]].mean() < 0.1
+
+
+def test_a_single_stage_keeps_the_landmarks(found, phantom_prior):
+    scan, prostate = day(5).scan, phantom_prior.organs["prostate"]
+    tips = found.organs["prostate"].model.tips
+    spoke = int(tips[:, 2].argmin())
+    prior = replace(
+        phantom_prior, organs=phantom_prior.organs | {"prostate": replace(prostate, ties={"apex": spoke})}
+    )
+    apex = Landmarks(("apex",), tips[[spoke]] + [6, 0, 0], np.array([0.2]))
+
+    def miss(landmarks):
+        start = segment_scan(
+            scan, prior, organs=["prostate"], landmarks=landmarks, options=Options(until="start")
+        )
+        result = run_stage(start, scan, prior, "object")
+        assert result.landmarks is landmarks
+        return np.linalg.norm(result.organs["prostate"].model.tips[spoke] - apex.points[0])
+
+    assert miss(apex) < 0.4 * miss(None)
+
+
+def test_a_stray_dab_is_left_out_with_a_note(phantom_prior):
+    truth = day(6).masks["prostate"]
+    drawn = three_contours(truth, axial=True)
+    dab = circle(drawn[1].points.mean(axis=0) + [80, 0, 0], 2)
+    organ = one(phantom_prior, day(6).scan, "prostate", contours={"prostate": [*drawn, dab]})
+    assert "stray contour" in organ.notes[0]
+    assert dice(organ.surface, truth) > 0.93
+
+
+def test_contours_on_the_wrong_side_of_a_plain_organ_are_refused(phantom_prior):
+    aside = day(6).masks["prostate"].transformed(affine(shift=np.array([75.0, 0, 0])))
+    with pytest.raises(InputError, match="Check the organ and the side"):
+        one(phantom_prior, day(6).scan, "prostate", contours={"prostate": three_contours(aside, axial=True)})
+
+
+def test_an_organ_that_was_removed_is_not_called_good(phantom_prior):
+    phantom, rng = day(5), np.random.default_rng(0)
+    image, gone = phantom.scan.image, ndimage.binary_dilation(phantom.masks["prostate"].array)
+    scan = replace(
+        phantom.scan,
+        channels=(image.with_array(np.where(gone, rng.normal(-90, 10, gone.shape), image.array)),),
+    )
+    organs = segment_scan(scan, phantom_prior).organs
+    assert (organs["prostate"].verdict.grade, organs["bladder"].verdict.usable) == ("failed", True)

@@ -76,11 +76,16 @@ def heights(organ, points):
     return np.array([distance.EvaluateFunction(point) for point in np.atleast_2d(points).astype(float)])
 
 
-def is_sound(organ):
-    """Whether the m-rep is legal and lies on the boundary, which is one closed piece with no tunnel."""
-    vertices, triangles = organ.surface.vertices, organ.surface.triangles
+def is_sphere(surface):
+    """Whether a surface is one closed piece with no tunnel."""
+    triangles = surface.triangles
     edges, uses = np.unique(
         np.sort(triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0, return_counts=True
     )
-    sphere = (uses == 2).all() and len(vertices) - len(edges) + len(triangles) == 2
-    return is_legal(organ.model) and sphere and np.median(np.abs(heights(organ, organ.model.tips))) < 1
+    return (uses == 2).all() and len(surface.vertices) - len(edges) + len(triangles) == 2
+
+
+def is_sound(organ):
+    """Whether the m-rep is legal and lies on the boundary, which is a sphere's."""
+    on_boundary = np.median(np.abs(heights(organ, organ.model.tips))) < 1
+    return is_legal(organ.model) and is_sphere(organ.surface) and on_boundary

@@ -92,11 +92,20 @@ def test_a_scan_that_is_taken_out_leaves_no_trace_in_the_alignment():
         segment_scan(day(5, patient=1).scan, left)
 
 
-def test_a_prior_that_does_not_say_which_scans_its_atlas_shows_takes_them_to_be_the_first(phantom_prior):
-    frame = replace(phantom_prior.frame, pictured=())
-    left = without_cases(replace(phantom_prior.cohort, frame=frame), [2])
-    assert left.frame.atlas is not frame.atlas
-    assert left.frame.pictured == tuple(sample.digest for sample in left.samples)
+def test_a_scan_that_is_taken_out_leaves_no_score_and_no_frame_of_reference():
+    cases = [
+        replace(one := case(n, ["prostate"]), scan=replace(one.scan, frame=f"day {n}")) for n in (1, 2, 3)
+    ]
+    whole = gather([lambda one=one: one for one in cases], [Organ("prostate")]).cohort
+    left, digests = without_cases(whole, [1]).frame, [sample.digest for sample in whole.samples]
+    assert (set(whole.frame.scores), len(whole.frame.references)) == (set(digests), 3)
+    assert set(left.scores) == set(left.pictured) == {digests[0], digests[2]}
+    assert set(left.references) == {"day 1", "day 3"}
+
+
+def test_a_scan_that_is_given_twice_is_learned_once():
+    gathered = gather(sources([1, 2, 1]), [Organ("prostate")])
+    assert gathered.kept == (0, 1) and "learned once" in gathered.notes[2][0]
 
 
 def test_taking_out_another_patients_scan_makes_the_prior_one_patients_again():

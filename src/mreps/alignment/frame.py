@@ -230,7 +230,7 @@ def choose_frame(
     cases = [cases[rank] for rank in np.argsort(norm(sizes - np.median(sizes, axis=0)), kind="stable")]
     if align == "auto" and len(cases) > 1 and not kind.hounsfield:
         return Frame("auto", kind, False, scans[cases[0]].grid.centre, marks[cases[0]], None)
-    for _ in range(2 if len(cases) > 2 and align != "auto" else 1):
+    for _ in range(2 if len(cases) > 2 else 1):
         first = cases[0]
         atlas, matches = _average([subjects[c] for c in cases], [organs[c] for c in cases], kind)
         if matches:

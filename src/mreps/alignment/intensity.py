@@ -61,7 +61,7 @@ def intensities_of(image: Volume) -> Intensities:
     low, high = values[len(values) // 200], np.percentile(values[values > values[0]], 99.5)
     tissue = np.median(values[values > values.mean(dtype=float)])
     ceiling = min(high, tissue + 0.5 * (tissue - min(low, 0)))
-    soft = values[(values > -250) & (values < 300)]
+    soft = values[(values > -450) & (values < 300)]  # a cone beam may show it 300 HU low
     # CT in Hounsfield units has fat or air below zero, and most of the body near it.
     negative = low < -max(30, 0.02 * high)
     hounsfield = negative and len(soft) > max(0.4 * np.sum(values > -500), 0.005 * len(values))

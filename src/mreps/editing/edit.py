@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import cKDTree
 
-from mreps.appearance.evidence import Evidence
 from mreps.base.arrays import Array, norm
 from mreps.base.choices import require_tolerance
 from mreps.base.errors import InputError
@@ -14,8 +13,7 @@ from mreps.editing.marks import clicks, place_of, require_near, superseded_by, w
 from mreps.editing.paint import Paint
 from mreps.editing.pull import Pull
 from mreps.fitting.drawing import Drawing, points_along
-from mreps.fitting.medial import medial_model
-from mreps.imaging.depths import extent_along, moments
+from mreps.imaging.depths import depth_of, extent_along, moments
 from mreps.imaging.marks import Contour
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.segmentation.checks import check_contours
@@ -23,9 +21,9 @@ from mreps.segmentation.ends import Plane, between_slices, faces_cutting, prolon
 from mreps.segmentation.kriging import CLOSE, NEAR, conformed
 from mreps.segmentation.placed import MENDED
 from mreps.segmentation.prior import Prior
+from mreps.segmentation.relaying import model_on
 from mreps.segmentation.result import Edit, OrganResult, Result
 from mreps.segmentation.separation import overlap_mm, separated
-from mreps.segmentation.stages import boundary_of
 from mreps.uncertainty.patches import Patch
 from mreps.uncertainty.verdict import Alarm
 
@@ -160,23 +158,21 @@ def _with_ends_at(
         up = plane.normal
         for click in [mark for mark in marks if len(mark.points) == 1]:
             (height,), level = organ.surface.heights(click.points)[0], plane.beyond(click.points[0])
-            if (
-                abs(height) < 1.05 * abs(level) + 0.1 and abs(level) > 0.75 * thickness
-            ):  # nearer, it is on the wall
-                ends[number], marks = (
-                    Plane(up, float(click.points[0] @ up), True),
-                    [m for m in marks if m is not click],
-                )
+            if 0.75 * thickness < abs(level) < 1.05 * abs(height) + 0.1:  # or else it is about the wall
+                ends[number] = Plane(up, float(click.points[0] @ up), True)
+                marks = [mark for mark in marks if mark is not click]
         if (
             marks
             and ends[number].beyond(points := np.concatenate([m.points for m in marks])).max() > thickness / 4
         ):
             ends[number] = between_slices(points, up, grid)
         if ends[number] is not plane:
-            depth = prolonged(trimmed(organ.depth, [plane]), ends[number], np.empty((0, 3)))
-            organ = _reshaped(
-                organ, depth if ends[number].height > plane.height else organ.depth, grid, tuple(ends)
-            )
+            depth = organ.depth
+            if ends[number].height > plane.height:
+                depth = depth_of(
+                    prolonged(trimmed(depth, [plane]), ends[number], np.empty((0, 3))), 3 * thickness
+                )
+            organ = _reshaped(organ, depth, grid, tuple(ends))
     return organ, marks
 
 
@@ -203,7 +199,8 @@ def _recorded(before: OrganResult, organ: OrganResult, edit: Edit, points: Array
     if missed.any():
         worst = np.abs(heights).argmax()
         notes += (
-            f"The organ could not follow an edit at ({place_of(points[worst])}): the boundary passes {abs(heights[worst]):.1f} mm from it.",
+            f"The organ could not follow an edit at ({place_of(points[worst])}): "
+            f"the boundary passes {abs(heights[worst]):.1f} mm from it.",
         )
         sure *= cKDTree(points[missed]).query(surface.vertices)[0] > 3 * abs(heights[worst])
     risk = organ.risk.settled(sure, MENDED * organ.tolerance_mm)
@@ -213,9 +210,7 @@ def _recorded(before: OrganResult, organ: OrganResult, edit: Edit, points: Array
         verdict = replace(
             verdict, alarm=Alarm("doubtful", f"it was mended after this was found: {verdict.alarm.reason}")
         )
-    model = organ.model
-    if moved.max() > voxel / 2:
-        model = medial_model(model, boundary_of(Evidence(organ.depth, 1.0), grid))
+    model = model_on(organ.depth, organ.model, grid) if moved.max() > voxel / 2 else organ.model
     return replace(organ, model=model, risk=risk, verdict=verdict, edits=(*organ.edits, edit), notes=notes)
 
 

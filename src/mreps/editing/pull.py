@@ -1,4 +1,4 @@
-"""Taking a boundary through a click, with the whole of the leak or the missed lobe that the click is about."""
+"""Taking a boundary through a click, with all of the leak or the missed lobe that the click is about."""
 
 from dataclasses import dataclass
 
@@ -58,7 +58,7 @@ class Pull:
         return float(norm(self.foot - self.click))
 
     def applied(self, organ: OrganResult, held: Array) -> Volume:
-        """Return the organ's depth with space squeezed along the pull, except at the points that are `held`."""
+        """Return the organ's depth with space squeezed along the pull, except at points that are `held`."""
         depth, length = organ.depth, self.length
         voxel = float(depth.grid.spacing.min())
         reach = REACH[0] * length + REACH[1] * moments(depth)[1]

@@ -107,7 +107,7 @@ def _believed(label: Volume, own: OrganResult) -> Volume:
 def _judged(
     depth: Volume, model: MRep, own: OrganResult | None, grid: Grid, tolerance_mm: float
 ) -> OrganResult:
-    """Return a solid as a result. It is doubted by its gap from the prior's result, or else from its m-rep."""
+    """Return a solid as a result. It is doubted by its gap from the prior's result, or from its m-rep."""
     planes = faces_cutting(grid, depth)
     surface, voxel = surface_of(trimmed(depth, planes)), float(depth.grid.spacing.min())
     if own is None:

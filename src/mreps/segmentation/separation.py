@@ -15,7 +15,7 @@ from mreps.segmentation.ends import trimmed
 from mreps.segmentation.result import OrganResult, Result
 
 ALLOWED = 0.3  # of a voxel: a shallower overlap is left to the masks, which give each voxel to one organ
-NESTED = 0.5  # an organ never gives up more than this share of itself
+NESTED = 0.5  # an organ with more of its boundary in another is nested; none gives up more of its volume
 
 
 def separated(result: Result, *, fixed: Collection[str] = ()) -> Result:
@@ -33,22 +33,28 @@ def separated(result: Result, *, fixed: Collection[str] = ()) -> Result:
 
 
 def overlap_mm(first: OrganResult, second: OrganResult) -> float:
-    """Return how deep one boundary lies in the other organ, if by over half a voxel, and otherwise zero."""
-    near = first.surface.vertices[second.depth.grid.contains(first.surface.vertices)]
-    deepest = float(trimmed(second.depth, second.planes).sample(near).max(initial=0))
+    """Return how deep either boundary lies in the other organ, if by over half a voxel, or else zero."""
+    deepest = float(max(_sunk_mm(first, second).max(), _sunk_mm(second, first).max()))
     return deepest if deepest > second.depth.grid.voxel_mm3 ** (1 / 3) / 2 else 0.0
+
+
+def _sunk_mm(organ: OrganResult, other: OrganResult) -> Array:
+    """Return how deep each of an organ's vertices lies in another; zero outside."""
+    vertices, depths = organ.surface.vertices, np.zeros(len(organ.surface.vertices))
+    near = other.depth.grid.contains(vertices)
+    limits = [-plane.beyond(vertices[near]) for plane in other.planes]
+    depths[near] = np.min([other.depth.sample(vertices[near]), *limits], axis=0)
+    return depths.clip(0)
 
 
 def _yielded(now: OrganResult, own: OrganResult, other: OrganResult, wholly: bool) -> Volume | None:
     """Return an organ's depth once it has given way to another; None if it need not."""
-    grid, theirs = own.depth.grid, trimmed(other.depth, other.planes)
-    vertices = own.surface.vertices
-    sunk = np.flatnonzero(theirs.grid.contains(vertices))
-    sunk = sunk[theirs.sample(vertices[sunk]) > ALLOWED * grid.spacing.min()]
-    if not len(sunk):
+    grid, depths = own.depth.grid, _sunk_mm(own, other)
+    sunk = depths > ALLOWED * grid.spacing.min()
+    if not sunk.any() or max(np.mean(depths > 0), np.mean(_sunk_mm(other, own) > 0)) > NESTED:
         return None
-    box = grid.box(vertices[sunk], 2 * grid.spacing.max() + float(theirs.sample(vertices[sunk]).max()))
-    ours, rival = own.depth.array[box], depth_on(theirs, grid.cropped(box))
+    box = grid.box(own.surface.vertices[sunk], 2 * grid.spacing.max() + depths.max())
+    ours, rival = own.depth.array[box], depth_on(trimmed(other.depth, other.planes), grid.cropped(box))
     near = np.minimum(ours, rival) > -grid.spacing.max()
     points = grid.cropped(box).world(np.argwhere(near))
     give, take = _looseness(own, points), 0.0 if wholly else _looseness(other, points)

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import special
 
-from mreps.appearance.network import Network
+from mreps.learning.network import Network
 
 
 def trained(seed):

@@ -21,10 +21,10 @@ from support.results import (
 )
 
 from mreps.base.errors import InputError
+from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.imaging.marks import Contour
 from mreps.imaging.measures import compare_masks, vertex_errors
 from mreps.phantoms.pelvis import COARSE, pelvis_day
-from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import segment_scan
 
@@ -34,15 +34,16 @@ def edited(result, **edit):
 
 
 def doubtful_about(*centres):
-    errors = np.full(len(slab().surface.vertices), 0.5)
-    for centre in centres:
-        errors[np.linalg.norm(slab().surface.vertices - centre, axis=1) < 5] = 3
+    def errors(vertices):
+        return np.where(np.linalg.norm(vertices[:, None] - centres, axis=2).min(axis=1) < 5, 3, 0.5)
+
     return result_of(slab(), error_mm=errors)
 
 
-@given(st.sampled_from([slab, tube]), st.integers(0, 2000), st.floats(-3, 7))
+@given(st.sampled_from([slab, tube]), st.integers(0, 4000), st.floats(-3, 7))
 def test_a_point_gives_a_sound_boundary_through_it_and_leaves_the_far_side(model, vertex, height):
-    before = model().surface
+    before = organ_of(model()).surface
+    vertex %= len(before.vertices)
     point = before.vertices[vertex] + height * before.normals[vertex]
     after = edited(result_of(model()), points=point).organs["organ"]
     far = np.linalg.norm(before.vertices - point, axis=1) > 24
@@ -52,7 +53,7 @@ def test_a_point_gives_a_sound_boundary_through_it_and_leaves_the_far_side(model
 
 
 def test_the_opposite_wall_stays():
-    under = slab().surface.vertices[slab().surface.normals[:, 2] < -0.7]
+    under = organ_of(slab()).surface.vertices[organ_of(slab()).surface.normals[:, 2] < -0.7]
     after = edited(result_of(slab()), points=[0, 0, 15]).organs["organ"]
     assert np.abs(heights(after, under)).max() < 0.05
 
@@ -101,7 +102,7 @@ def test_a_point_inside_a_tip_cuts_the_tip_back():
 
 
 def test_a_point_on_a_sure_boundary_changes_nothing():
-    vertices = slab().surface.vertices
+    vertices = organ_of(slab()).surface.vertices
     point = vertices[np.linalg.norm(vertices - [20, 0, 4], axis=1).argmin()]
     assert (
         np.abs(edited(result_of(slab()), points=point).organs["organ"].surface.vertices - vertices).max()
@@ -122,7 +123,8 @@ def test_a_patch_marked_fine_stays_clear_and_in_place():
     result = edited(mark_fine(result, "organ", patch), points=[11, 0, 12])
     assert not result.organs["organ"].patches
     assert abs(heights(result.organs["organ"], patch.centre)) < 0.3
-    assert with_tolerance(result, 0.5).organs["organ"].doubt[patch.vertices].max() < 0.01
+    strict = with_tolerance(result, 0.5).organs["organ"]
+    assert strict.doubt[strict.surface.tree.query(patch.centre)[1]] < 0.01
 
 
 def test_a_patch_of_another_organ_is_refused():
@@ -173,7 +175,7 @@ def test_an_unknown_organ_is_refused():
 
 
 def shown():
-    return slab().surface.fill(GRID).array
+    return organ_of(slab()).surface.fill(GRID).array
 
 
 @pytest.mark.parametrize(
@@ -197,7 +199,7 @@ def test_paint_is_followed_to_about_a_voxel(paint):
 
 def test_paint_leaves_the_far_side_and_holds_through_later_edits():
     result = edited(result_of(slab()), painted=mask(shown() | ball((0, 0, 9), 5)))
-    vertices = slab().surface.vertices
+    vertices = organ_of(slab()).surface.vertices
     assert np.abs(heights(result.organs["organ"], vertices[vertices[:, 2] < -4][::5])).max() < 0.15
     assert abs(heights(edited(result, points=[10, 0, 4]).organs["organ"], [0, 0, 13.5])) < 0.6
 
@@ -225,10 +227,10 @@ def test_a_pinhole_is_filled_with_a_note():
     assert "1 voxels, as at (0.0, 0.0, 0.0)" in after.notes[0]
 
 
-def test_paint_too_fine_to_follow_is_noted():
+def test_paint_one_voxel_wide_is_followed():
     hair = ball((0, 0, 9), (0.6, 0.6, 25)) & (Z > 0) | ball((0, 0, 33), (20, 0.6, 0.6))
     after = edited(result_of(slab()), painted=mask(shown() | hair)).organs["organ"]
-    assert "could not follow" in after.notes[0] and is_sound(after)
+    assert np.array_equal(after.surface.fill(GRID).array, shown() | hair) and is_sound(after)
 
 
 def test_with_a_prior_the_image_is_asked_again(phantom_prior):

@@ -5,8 +5,7 @@ from scipy import ndimage
 from support.results import GRID, Z, slab
 
 from mreps.appearance.example import Example
-from mreps.appearance.likeness import Likeness
-from mreps.appearance.tissues.correction import Tissues
+from mreps.appearance.patient_template import PatientTemplate
 from mreps.appearance.view import Source
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan, Volume
@@ -18,17 +17,18 @@ def textured(seed, shift=(0, 0, 0)):
     """Soft tissue in which the organ has no contrast at all."""
     texture = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal(GRID.shape), 2.5)
     scan = Scan((Volume(30 * texture / texture.std(), affine(shift=np.array(shift)) @ GRID.matrix),))
-    return Source(scan, Tissues.learn([scan], GRID, hounsfield=True).correction(scan), True)
+    return Source(scan, True)
 
 
 def looked(source):
-    likeness = Likeness.learn([Example(textured(0), None, slab())], 1.0)
-    return likeness.look(source.view(slab().tips, 10, 1.0), slab(), np.ones(1))
+    template = PatientTemplate.learn([Example(textured(0), slab().surface.fill(GRID), slab())], 1.0)
+    return template.evaluate(source, slab())
 
 
 def test_texture_alone_carries_the_boundary_to_a_new_day():
     found = looked(textured(0, SHIFT)).boundary
-    assert np.linalg.norm(found.points - slab().surface.vertices - SHIFT, axis=1).mean() < 0.2
+    assert np.linalg.norm(found.points - looked(textured(0)).boundary.points - SHIFT, axis=1).mean() < 0.2
+    assert np.abs(slab().surface.heights(found.points - SHIFT)[0]).mean() < 0.2
     assert found.trust.min() > 0.9
 
 
