@@ -77,6 +77,8 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
     def _cannot_accept(self) -> str | None:
         if not self.state.result.facts["prior"]:
             return "This result has no prior. To begin one with it, use M-rep Training."
+        if self.state.summary and self.state.summary.publication:
+            return "A shared prior holds none of its training scans, so it cannot be added to."
         return "First mend each flagged patch, or mark it as fine." if self._flags else None
 
     def _go_to(self, key: tuple[str, int]) -> None:

@@ -152,6 +152,14 @@ class MRepTrainingLogic(Logic):
         self.remark = " ".join([f"Saved {Path(out).name}. Choose it in M-rep Segmentation.", *remarks])
         return self.statistics
 
+    @task("Sharing the prior")
+    async def share(
+        self, prior: Place, out: Place, description: str = "", licence: str = "", overwrite: bool = False
+    ) -> None:
+        """Write a copy of a population's prior that holds no image or label of any one scan."""
+        given = full_path(prior), full_path(out), description, licence, overwrite
+        self.remark = await self.runner.call(training.share, *given)
+
     @task("Leaving one out")
     async def leave_one_out(self, contours: bool = False) -> dict[str, dict[str, dict[str, Measures]]]:
         self.scores = await self.runner.call(training.leave_one_out, *self._included(), contours)

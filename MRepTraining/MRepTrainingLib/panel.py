@@ -10,6 +10,7 @@ from MRepTrainingLib.groups_section import GroupsSection
 from MRepTrainingLib.logic import MRepTrainingLogic
 from MRepTrainingLib.prior_section import PriorSection
 from MRepTrainingLib.scores_section import ScoresSection
+from MRepTrainingLib.share_section import ShareSection
 from MRepTrainingLib.state import State
 from MRepTrainingLib.statistics_section import StatisticsSection
 
@@ -23,6 +24,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
         self.sections = [
             *(CasesSection(self, state), self.fits, PriorSection(self, state)),
             *(self.statistics, GroupsSection(self, state), ScoresSection(self, state)),
+            ShareSection(self, state),
         ]
         self.settings.keep(
             *(ui.sourceCombo, ui.imagesPath, ui.labelsPath, ui.organsEdit, ui.alignCombo, ui.priorPath),
@@ -36,6 +38,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
                 ui.studyPath,
             ),
             *(ui.covariatesPath, ui.termsEdit, ui.groupsPath),
+            *(ui.descriptionEdit, ui.licenceEdit, ui.sharedPath),
         )
         ui.skeletonCheck.connect("toggled(bool)", self.state.display.show_atoms)
 

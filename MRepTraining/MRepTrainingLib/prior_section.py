@@ -3,11 +3,10 @@
 from functools import partial
 from pathlib import Path
 
-from mreps_slicer.logic import full_path
 from mreps_slicer.widgets.fields import PRIOR_FILES, for_paths
 from mreps_slicer.widgets.panel import Section
 from MRepTrainingLib.logic import MRepTrainingLogic
-from MRepTrainingLib.state import State
+from MRepTrainingLib.state import State, prior_file
 
 
 class PriorSection(Section[MRepTrainingLogic, State]):
@@ -20,8 +19,7 @@ class PriorSection(Section[MRepTrainingLogic, State]):
 
     @property
     def _file(self) -> Path:
-        path = full_path(self.ui.priorPath.currentPath)
-        return Path(path if path.lower().endswith(".mprior") else f"{path}.mprior")
+        return prior_file(self.ui.priorPath)
 
     def refresh(self) -> None:
         ui, panel, statistics = self.ui, self.panel, self.logic.statistics

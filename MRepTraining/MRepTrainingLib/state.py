@@ -1,8 +1,11 @@
 """What the sections of the training panel share."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from mreps_slicer.jobs.training import Fits
+from mreps_slicer.logic import full_path
 from mreps_slicer.widgets.panel import Panel
 from MRepTrainingLib.display import Display
 from MRepTrainingLib.logic import MRepTrainingLogic
@@ -34,3 +37,9 @@ class State:
                 f"Left out: {', '.join(fits.failures)}. Pick one in the table to see why.", bad=True
             )
         self.show(next(iter(fits.cases)))
+
+
+def prior_file(field: Any) -> Path:
+    """Return the prior's file that a path field names, with or without its ending."""
+    path = full_path(field.currentPath)
+    return Path(path if path.lower().endswith(".mprior") else f"{path}.mprior")

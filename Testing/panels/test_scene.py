@@ -122,3 +122,18 @@ def test_a_curve_is_the_one_that_slicer_draws_and_must_lie_on_one_slice():
     curve.SetNthControlPointPosition(2, 20, 0, 10)
     with pytest.raises(InputError, match="bladder top.*one slice"):
         markups.contour_of(curve)
+
+
+def test_a_series_from_the_database_has_its_frame_until_it_is_moved(oblique, tmp_path, monkeypatch):
+    from mreps.imaging.frames import frame_hash
+    from mreps_slicer.scene import volumes
+
+    image = clinic.ct_of(oblique)
+    files, node = clinic.save_series(tmp_path, image, FrameOfReferenceUID="1.2.3"), add_image(image)
+    assert volumes.scan_of([node]).frame is None
+    database = type("Database", (), {"fileForInstance": {"7": str(files[0])}.get})
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    node.SetAttribute("DICOM.instanceUIDs", "7")
+    assert volumes.scan_of([node]).frame == frame_hash("1.2.3")
+    put_under(node, affine(shift=np.array([3.0, 0, 0])))
+    assert volumes.scan_of([node]).frame is None

@@ -2,6 +2,7 @@
 
 import csv
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from support.panels import (
     slicer,
     train_briefly,
 )
+from write_golden import TODAY
 
 import mreps
 from mreps.phantoms.pelvis import COARSE, pelvis_day
@@ -243,3 +245,20 @@ def test_groups_are_compared_and_their_map_is_shown(user, panel, tmp_path):
     panel.logic.exclude("c0")
     panel.refresh()
     assert not ui.groupsTable.visible, "the test was of other cases"
+
+
+def test_a_shared_copy_says_what_it_is_in_both_panels(user, panel, tmp_path):
+    ui, prior = panel.ui, mreps.load_prior(TODAY / "prior.mprior")
+    replace(prior, cohort=replace(prior.cohort, samples=2 * prior.cohort.samples)).save(
+        tmp_path / "own.mprior"
+    )
+    ui.priorPath.currentPath, ui.sharedPath.currentPath = str(tmp_path / "own"), str(tmp_path / "public")
+    ui.descriptionEdit.text, ui.licenceEdit.text = "Eggs in MR", "CC0"
+    press(user, panel, ui.shareButton)
+    assert "Saved public.mprior" in ui.statusLabel.text
+    other = user.open(SEGMENTATION).panel
+    other.ui.priorPath.currentPath = str(tmp_path / "public.mprior")
+    settle(user, other)
+    assert all(
+        words in other.ui.priorLabel.text for words in ("Eggs in MR", "Licence: CC0", "median Dice 0.9")
+    )

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
-    "demo", "fit", "train", "forget", "upgrade", "load_prior", "save_prior", "segment", "edit",
+    "demo", "fit", "train", "forget", "upgrade", "share", "load_prior", "save_prior", "segment", "edit",
     "evaluate", "compare", "study", "warp", "info",
     "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Patch",
     "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
@@ -57,6 +57,7 @@ if TYPE_CHECKING:
     from mreps.workflows.scores import Scores
     from mreps.workflows.segment import segment
     from mreps.workflows.segmentation import Segmentation
+    from mreps.workflows.share import share
     from mreps.workflows.study import Shapes
     from mreps.workflows.train import forget, train
     from mreps.workflows.warp import warp
@@ -100,6 +101,7 @@ _HOMES = {
         "workflows.scores": "Scores",
         "workflows.segment": "segment",
         "workflows.segmentation": "Segmentation",
+        "workflows.share": "share",
         "workflows.study": "Shapes",
         "workflows.train": "forget train",
         "workflows.warp": "warp",

@@ -165,6 +165,15 @@ def _upgrade(command: _Parser) -> None:
     command.options(*_WORKERS)
 
 
+def _share(command: _Parser) -> None:
+    command.option("prior", help="a population's .mprior file")
+    command.option("--out", metavar="FILE.mprior", help="the copy to publish")
+    command.option("--description", metavar="TEXT", help="whose it is, and of which scans and patients")
+    command.add_argument("--licence", "--license", metavar="TEXT", help="its terms, such as CC-BY-4.0")
+    command.option("--overwrite", help="replace a file that is no shared copy of this prior")
+    command.options(*_WORKERS)
+
+
 def _segment(command: _Parser) -> None:
     command.options("images", "--prior", "--out", "--contours", "--landmarks")
     command.option("--organ", help="with a prior, some of its organs; without, those that are drawn")
@@ -254,6 +263,7 @@ _COMMANDS = {
     "train": ("train a prior from labelled scans, or add scans to one", _train),
     "forget": ("take one scan out of a prior", _forget),
     "upgrade": ("retrain a prior of an earlier version, and save it", _upgrade),
+    "share": ("copy a population's prior without its scans, to publish it", _share),
     "segment": ("segment scans with a prior, a few contours, or both", _segment),
     "edit": ("mend a result with points, contours or paint", _edit),
     "evaluate": ("measure accuracy by leave-one-out, or of a prior on new cases", _evaluate),

@@ -52,6 +52,12 @@ def upgrade(prior: Any, arguments: Arguments) -> str:
     return f"{arguments['out']} is in today's format."
 
 
+def share(prior: Any, arguments: Arguments) -> str:
+    from mreps.workflows.info import info as described
+
+    return f"Wrote {described(arguments['out'])}"
+
+
 def segment(batch: Any, arguments: Arguments) -> str:
     rows = [row for done in batch.values() for row in _organ_rows(done)]
     resumed = sum(done.resumed for done in batch.values())

@@ -1,6 +1,5 @@
 """What `mreps info` says of a file or folder. It names no patient."""
 
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -144,26 +143,35 @@ def _prior(path: Path) -> Lines:
     from mreps.shape.prior import ShapePrior
 
     prior = read_prior(path)
-    frame, samples = prior.cohort.frame, prior.cohort.samples
-    whose = "one patient's" if frame.one_patient else "a population's"
-    yield f"{whose} prior, from {counted(len(samples), 'case')}"
-    yield f"modality {frame.modality.upper()}, alignment {frame.method}, digest {prior.digest}"
-    cases = Counter(name for sample in samples for name in sample.labels)
-    for organ in prior.cohort.organs:
+    cohort, shared = prior.cohort, None if isinstance(prior, Outdated) else prior.publication
+    whose = "one patient's" if cohort.frame.one_patient else "a population's"
+    count = counted(shared.scans if shared else len(cohort.samples), "case")
+    yield f"{whose} {'shared prior' if shared else 'prior'}, from {count}"
+    yield from shared.lines if shared else ()
+    yield f"modality {cohort.frame.modality.upper()}, alignment {cohort.frame.method}, digest {prior.digest}"
+    for organ in cohort.organs:
+        name, samples = organ.name, cohort.having(organ.name)
         if isinstance(prior, Outdated):
-            shape = ShapePrior.learn([one.model(organ.name) for one in prior.cohort.having(organ.name)])
+            shape = ShapePrior.learn([one.model(name) for one in samples])
         else:
-            shape = prior.organs[organ.name].shape
+            shape = prior.organs[name].shape
+        if shared:
+            cases, accuracy = shared.accuracy[name].cases, shared.accuracy[name].text
+        else:
+            dice = np.median([one.labels[name].fit.dice for one in samples])
+            cases, accuracy = len(samples), f"median Dice of the fits {dice:.3f}"
         figure, label = shape.mean.figure, "" if organ.value is None else f" (label {organ.value})"
-        dice = np.median([s.labels[organ.name].fit.dice for s in samples if organ.name in s.labels])
         yield (
-            f"{organ.name}{label}: {figure.rows} x {figure.cols} {figure.kind}, "
-            f"{millilitres(shape.mean.surface.volume_mm3)}, {counted(cases[organ.name], 'case')}, "
-            f"{counted(len(shape.variances), 'mode')}, median Dice of the fits {dice:.3f}"
+            f"{name}{label}: {figure.rows} x {figure.cols} {figure.kind}, "
+            f"{millilitres(shape.mean.surface.volume_mm3)}, {counted(cases, 'case')}, "
+            f"{counted(len(shape.variances), 'mode')}, {accuracy}"
         )
     if isinstance(prior, Outdated):
         yield "It is from an earlier mreps, and is retrained whenever it is used. `mreps upgrade` saves that."
-    yield "It holds image data and labels from its training scans, so share it only as you would share those."
+    if shared:
+        yield "It holds no image or label of any one scan, and so cannot be added to."
+    else:
+        yield "It holds image data and labels from its scans, so share it only as you would share those."
     yield "It holds no case names and no DICOM identifiers."
 
 

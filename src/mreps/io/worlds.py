@@ -1,6 +1,7 @@
 """Whether two inputs lie in one space: their DICOM frames of reference, and their NIfTI forms."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.frames import frame_hash
-from mreps.imaging.volume import Scan
+from mreps.imaging.volume import Grid, Scan
 from mreps.io.dicom.choosing import find_series
-from mreps.io.dicom.headers import modality_of, read_header, reading_dicom
+from mreps.io.dicom.headers import modality_of, numbers, read_header, reading_dicom, text
 from mreps.io.dicom.series import Series
 from mreps.io.dicom.survey import structure_set_of
 from mreps.io.files import Note
@@ -105,3 +106,13 @@ def _kinship(first: Array, second: Array) -> int:
     if np.abs((between - between.round()) * [100, 100, 100, 1]).max() > _SAME_VOXEL:
         return 0
     return 2 if np.array_equal(between.round(), np.eye(4)) else 1
+
+
+def frame_if_unmoved(slice_file: Path, grid: Grid) -> str | None:
+    """Return the hash of a slice's frame of reference, if the grid still has the slice at one of its ends."""
+    with suppress(InputError), reading_dicom(slice_file):
+        header = read_header(slice_file)
+        index, last = grid.index(numbers(header, "ImagePositionPatient")), np.array(grid.shape) - 1
+        if np.minimum(np.abs(index), np.abs(index - last)).max() < _SAME_VOXEL:
+            return frame_hash(text(header, "FrameOfReferenceUID"))
+    return None

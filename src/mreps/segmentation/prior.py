@@ -7,6 +7,7 @@ import mreps
 from mreps.alignment.frame import Frame
 from mreps.appearance.matches import Appearance
 from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.base.words import counted
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.ends import FlatEnds
 from mreps.shape.prior import ShapePrior
@@ -43,12 +44,45 @@ class OrganPrior:
         return self.space.shape
 
 
+@dataclass(frozen=True)
+class Accuracy:
+    cases: int
+    held_out: int  # of those: segmented by the prior before it had learned them
+    dice: float | None  # their median
+
+    @property
+    def text(self) -> str:
+        if self.dice is None:
+            return "accuracy not measured"
+        return f"cross-validated median Dice {self.dice:.3f} on {counted(self.held_out, 'held-out case')}"
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What a shared prior says in place of its cases."""
+
+    description: str
+    licence: str
+    scans: int
+    accuracy: dict[str, Accuracy]
+
+    @property
+    def lines(self) -> list[str]:
+        """The author's texts, with no character that would steer a terminal."""
+        texts = {"Description": self.description, "Licence": self.licence}
+        return [
+            f"{title}: {''.join(c if c.isprintable() else ' ' for c in text) or 'none given'}"
+            for title, text in texts.items()
+        ]
+
+
 @dataclass(frozen=True, eq=False)
 class Prior:
     cohort: Cohort
     organs: dict[str, OrganPrior]
     appearance: Appearance
     digest: str  # its identity, which a result keeps
+    publication: Publication | None = None  # only in a shared prior, whose cohort has no samples
 
     @property
     def frame(self) -> Frame:

@@ -71,11 +71,11 @@ def without_cases(cohort: Cohort, places: Collection[int]) -> Cohort:
         strangers=strangers,
     )
     if gone.intersection(frame.pictured):
-        frame = _pictured_anew(frame, cohort.samples[:FRAME_CASES])
+        frame = pictured_anew(frame, cohort.samples[:FRAME_CASES])
     return replace(cohort, frame=frame)
 
 
-def _pictured_anew(frame: Frame, samples: Sequence[Sample]) -> Frame:
+def pictured_anew(frame: Frame, samples: Sequence[Sample]) -> Frame:
     """Make the atlas from what the prior keeps of these scans."""
     frame = replace(frame, pictured=tuple(sample.digest for sample in samples))
     if frame.atlas is None:

@@ -22,7 +22,7 @@ from mreps.training.refitting import refit
 from mreps.workflows.batch import Batch
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.checks import check_headers, require_organs, require_reviewed
-from mreps.workflows.inputs.loading import load_case, with_series
+from mreps.workflows.inputs.loading import load_case, require_cases, with_series
 from mreps.workflows.inputs.models import warn_of_groups
 from mreps.workflows.resuming import fingerprint
 from mreps.workflows.segmentation import failed_in
@@ -95,7 +95,7 @@ def fitted_cases(
 
 def cases_of(prior: Prior | Outdated, stem: str = "") -> FittedCases:
     """Return a prior's cases. It keeps no names, so they are numbered in the order of training."""
-    numbers = range(1, len(prior.cohort.samples) + 1)
+    numbers = range(1, len(require_cases(prior, "show or study them").cohort.samples) + 1)
     return FittedCases(prior.cohort, tuple(f"{stem}{number}" for number in numbers), {}, {})
 
 

@@ -23,6 +23,7 @@ from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
 from mreps.io.markups import read_points
 from mreps.io.stored.drafts import claimed_folder
+from mreps.io.stored.prior_file import Outdated
 from mreps.io.stored.result_folders import any_report
 from mreps.io.stored.results import require_formats
 from mreps.segmentation.cohort import Organ, scan_digest
@@ -32,7 +33,7 @@ from mreps.uncertainty.patches import Patch
 from mreps.workflows.batch import log, output_folder
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored, is_path
-from mreps.workflows.inputs.loading import prior_without_cases, with_series
+from mreps.workflows.inputs.loading import stored_prior, with_series
 from mreps.workflows.inputs.organs import known_name
 from mreps.workflows.parameters import Curves, Image, Label, Points
 from mreps.workflows.segmentation import (
@@ -131,7 +132,7 @@ def edit(
 
         notes: list[str] = []
         scan = read_scan(case.image, note=notes.append)
-        if prior is not None and not made_by(earlier.result, prior_without_cases(prior)):
+        if prior is not None and not made_by(earlier.result, stored_prior(prior, cases=False)):
             raise InputError("This result was not made with this prior. Give the one that made it, or none.")
         if scan_digest(scan) != earlier.image_digest:
             raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
@@ -167,7 +168,7 @@ def edit(
     return done
 
 
-def made_by(result: Result, prior: Prior) -> bool:
+def made_by(result: Result, prior: Prior | Outdated) -> bool:
     return prior.digest == result.prior_digest
 
 

@@ -16,7 +16,7 @@ from mreps.io.names import kind_of
 from mreps.io.stored.locks import locked
 from mreps.io.stored.prior_file import Outdated, read_prior, write_prior
 from mreps.segmentation.cohort import Cohort, Organ
-from mreps.segmentation.prior import Prior
+from mreps.segmentation.prior import Prior, Publication
 from mreps.shape.prior import ShapePrior
 from mreps.shape.studies import groups_note
 from mreps.workflows.batch import output_folder
@@ -114,7 +114,7 @@ def claimed_prior(out: Source | None, progress: Progress = silent) -> Iterator[P
         yield target
 
 
-def organs_in(prior: Prior) -> tuple[Organ, ...]:
+def organs_in(prior: Prior | Outdated) -> tuple[Organ, ...]:
     """Return a prior's organs, with their values in the training labels."""
     return prior.cohort.organs
 
@@ -159,20 +159,26 @@ class Summary:
     alignment: str
     scans: int
     whose: str  # "one patient" or "a population"
+    publication: Publication | None
 
     @classmethod
-    def of(cls, prior: Prior) -> "Summary":
-        tubes_first = sorted(
-            prior.organs, key=lambda name: prior.organs[name].shape.mean.figure.kind != "tube"
-        )
-        whose = "one patient" if prior.frame.one_patient else "a population"
-        return cls(
-            tuple(prior.organs), tuple(tubes_first), prior.frame.method, len(prior.cohort.samples), whose
-        )
+    def of(cls, prior: Prior | Outdated) -> "Summary":
+        cohort, shared = prior.cohort, None
+        if isinstance(prior, Outdated):
+            models = {one.name: cohort.having(one.name)[0].model(one.name) for one in cohort.organs}
+        else:
+            models, shared = {name: one.shape.mean for name, one in prior.organs.items()}, prior.publication
+        tubes_first = sorted(models, key=lambda name: models[name].figure.kind != "tube")
+        whose = "one patient" if cohort.frame.one_patient else "a population"
+        scans = shared.scans if shared else len(cohort.samples)
+        return cls(tuple(models), tuple(tubes_first), cohort.frame.method, scans, whose, shared)
 
     @property
     def text(self) -> str:
-        return f"{', '.join(self.organs)}; from {counted(self.scans, 'scan')} of {self.whose}"
+        lines = [f"{', '.join(self.organs)}; from {counted(self.scans, 'scan')} of {self.whose}"]
+        if shared := self.publication:
+            lines += [*shared.lines, *(f"{name}: {one.text}" for name, one in shared.accuracy.items())]
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True, eq=False)

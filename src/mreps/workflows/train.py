@@ -21,7 +21,7 @@ from mreps.workflows.batch import Batch
 from mreps.workflows.cohorts import Sources, checked_sources, fitted_cases, inputs_key
 from mreps.workflows.inputs.cases import find_labelled_cases
 from mreps.workflows.inputs.listing import anchored
-from mreps.workflows.inputs.loading import load_prior, stored_prior
+from mreps.workflows.inputs.loading import load_prior, require_cases, stored_prior
 from mreps.workflows.inputs.organs import OrganNames, among, required_organs
 from mreps.workflows.parameters import Image, Images, Labels, NamedPoints
 from mreps.workflows.priors import claimed_prior, is_read_from, require_replaceable
@@ -109,7 +109,11 @@ def train(
         raise InputError("A prior keeps its alignment, modality and figure. Leave those out, or train anew.")
     with claimed_prior(out, progress) as target:
         earlier = (
-            None if add_to is None else load_prior(add_to, jobs=jobs, scheduler=scheduler, progress=progress)
+            None
+            if add_to is None
+            else require_cases(
+                load_prior(add_to, jobs=jobs, scheduler=scheduler, progress=progress), "be added to"
+            )
         )
         wanted = (
             required_organs(organs, labels, images)
@@ -242,7 +246,7 @@ def forget(
     if (image is None) == (number is None):
         raise InputError("Say which scan to take out: give its image or its --number, and not both.")
     with claimed_prior(out, progress) as target:
-        earlier = stored_prior(prior)
+        earlier = require_cases(stored_prior(prior), "be trained again")
         count = len(earlier.cohort.samples)
         if number is not None and not 1 <= number <= count:
             raise InputError(f"The prior has no scan {number}. Give a number from 1 to {count}.")

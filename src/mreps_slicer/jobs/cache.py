@@ -3,20 +3,25 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mreps import Prior, Result, load_prior
+from mreps import Prior, Result
 from mreps.base.arrays import Array
+from mreps.base.progress import Progress
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.files import existing
 from mreps.io.images.scans import read_scan
 from mreps.io.stored.archive import SCRATCH, read_archive
+from mreps.io.stored.prior_file import Outdated, read_prior
 from mreps.io.stored.results import result_from_bytes, result_to_bytes
 from mreps.workflows.edit import made_by
+from mreps.workflows.inputs.loading import usable
 
 _RESULTS_KEPT = 4
 _results: dict[bytes, Result] = {}
+_retrained: WeakKeyDictionary[Outdated, Prior] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +34,12 @@ class Inputs:
     def scan(self) -> Scan:
         return scan_at(self.scan_file)[0]
 
-    @property
-    def prior(self) -> Prior | None:
-        return prior_at(self.prior_file) if self.prior_file else None
+    def prior(self, progress: Progress) -> Prior | None:
+        return prior_at(self.prior_file, progress) if self.prior_file else None
 
-    def prior_of(self, result: Result) -> Prior | None:
+    def prior_of(self, result: Result) -> Prior | Outdated | None:
         """Return the prior if it is still there, and still the one that made the result."""
-        prior = self.prior if self.prior_file and Path(self.prior_file).is_file() else None
+        prior = stored_at(self.prior_file) if self.prior_file and Path(self.prior_file).is_file() else None
         return prior if prior and made_by(result, prior) else None
 
 
@@ -46,14 +50,22 @@ def scan_at(file: str) -> tuple[Scan, tuple[str, ...]]:
     return read_scan(read_archive(file, Scan, SCRATCH), note=notes.append), tuple(notes)
 
 
-def prior_at(file: str) -> Prior:
+def prior_at(file: str, progress: Progress) -> Prior:
+    """Return a prior that can segment. One of an earlier version is retrained once."""
+    stored = stored_at(file)
+    if isinstance(stored, Outdated) and stored not in _retrained:
+        _retrained[stored] = usable(stored, file, None, None, progress)
+    return _retrained[stored] if isinstance(stored, Outdated) else stored
+
+
+def stored_at(file: str) -> Prior | Outdated:
     status = existing(file).stat()
     return _prior(file, status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(2)
-def _prior(file: str, *stamp: int) -> Prior:
-    return load_prior(file)
+def _prior(file: str, *stamp: int) -> Prior | Outdated:
+    return read_prior(file)
 
 
 def state_of(result: Result) -> Array:

@@ -22,7 +22,7 @@ from mreps.workflows import warp as workflow
 from mreps.workflows.edit import saved_as_edited
 from mreps.workflows.priors import Summary, claimed_prior, organs_in
 from mreps.workflows.segmentation import chosen_formats, folder_for_scan
-from mreps_slicer.jobs.cache import Inputs, prior_at, result_of
+from mreps_slicer.jobs.cache import Inputs, result_of, stored_at
 from mreps_slicer.jobs.outcome import masks_near
 
 _SAME_IMAGE = 0.95  # correlation; resampling leaves more, and another day's scan has less
@@ -90,7 +90,7 @@ def warp(progress: Progress, source: Array, target: Array, grid: Grid, folder: s
 
 
 def describe(progress: Progress, file: str) -> Summary:
-    return Summary.of(prior_at(file))
+    return Summary.of(stored_at(file))
 
 
 def accept(
@@ -109,7 +109,7 @@ def accept(
             "Only a reviewed result is added. First mend each flagged patch, or mark it as fine."
         )
     with claimed_prior(file, progress):
-        before = Summary.of(prior_at(file)).scans
+        before = Summary.of(stored_at(file)).scans
         grown = train(
             {_DAY: inputs.scan},
             {_DAY: masks_near(result, inputs.grid)},

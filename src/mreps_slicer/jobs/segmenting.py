@@ -53,7 +53,7 @@ def preload(progress: Progress, inputs: Inputs) -> None:
 
 
 def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: Stage) -> Outcome:
-    (scan, notes), prior = scan_at(inputs.scan_file), inputs.prior
+    (scan, notes), prior = scan_at(inputs.scan_file), inputs.prior(progress)
     organs = settings.organs if prior else dict.fromkeys([*start.painted, *start.contours])
     plan = workflow.Plan.of(
         prior, organs, settings.match, settings.tolerance_mm, until, settings.other_patient, start.ends
@@ -63,7 +63,9 @@ def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings
 
 
 def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: Stage, match: MatchChoice) -> Outcome:
-    result = workflow.after_stage(result_of(state), inputs.scan, inputs.prior, stage, match, progress)
+    result = workflow.after_stage(
+        result_of(state), inputs.scan, inputs.prior(progress), stage, match, progress
+    )
     return outcome_of(result, inputs.grid)
 
 

@@ -21,11 +21,12 @@ from mreps.io.names import kind_of
 from mreps.io.stored.prior_file import FittedCases, read_fitted, write_fitted
 from mreps.shape.differences import Difference
 from mreps.workflows import cohorts
+from mreps.workflows import share as sharing
 from mreps.workflows.batch import Batch, logged
 from mreps.workflows.evaluate import left_out_scores
 from mreps.workflows.inputs.cases import find_labelled_cases
 from mreps.workflows.inputs.organs import required_organs
-from mreps.workflows.priors import Statistics
+from mreps.workflows.priors import Statistics, Summary
 from mreps.workflows.study import study
 from mreps.workflows.train import built
 from mreps_slicer.jobs.cache import prior_at
@@ -89,7 +90,7 @@ def reopen(progress: Progress, file: str) -> Fits:
 
 
 def open_prior(progress: Progress, file: str, prior_file: str) -> tuple[Fits, Statistics]:
-    prior = prior_at(prior_file)
+    prior = prior_at(prior_file, progress)
     return _saved(file, cohorts.cases_of(prior, "Scan ")), Statistics.of(prior)
 
 
@@ -113,12 +114,19 @@ def build(
     """Return what the prior has learned, and why each case that it left out was left out."""
     fitted, left_out = _included(file, excluded, 1), dict[str, str]()
     files = [path for path in visible_files(existing(pool)) if kind_of(path) == "prior"] if pool else []
-    others = [prior_at(str(path)) for path in files if path.resolve() != Path(out).resolve()]
+    others = [prior_at(str(path), progress) for path in files if path.resolve() != Path(out).resolve()]
     if pool and not others:
         raise InputError(f"{pool} holds no other .mprior file to pool with. Choose another folder, or none.")
     with running(progress=progress) as (executor, progress):
         hear = None if keep_labels else left_out.__setitem__
         return Statistics.of(built(fitted, out, others, overwrite, hear, executor, progress)), left_out
+
+
+def share(progress: Progress, prior: str, out: str, description: str, licence: str, overwrite: bool) -> str:
+    copy = sharing.share(
+        prior, out=out, description=description, licence=licence, overwrite=overwrite, progress=progress
+    )
+    return f"Saved {Path(out).name}, which holds no image or label of any one scan.\n{Summary.of(copy).text}"
 
 
 def leave_one_out(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import slicer
@@ -9,6 +10,7 @@ import vtk
 
 from mreps.base.errors import InputError
 from mreps.imaging.volume import DICOM_MODALITIES, Grid, Scan, Volume
+from mreps.io.worlds import frame_if_unmoved
 from mreps_slicer.scene.nodes import LPS_TO_RAS, Node, in_scene, to_lps
 
 
@@ -32,9 +34,9 @@ def scan_of(channels: Sequence[Node]) -> Scan:
     volumes = tuple(map(volume_of, channels))
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(channels[0])
-    return Scan(
-        volumes, DICOM_MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
-    )
+    modality = DICOM_MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
+    first = _first_file(channels[0])
+    return Scan(volumes, modality, frame_if_unmoved(Path(first), volumes[0].grid) if first else None)
 
 
 def name_for_files(node: Node) -> str:
@@ -72,12 +74,16 @@ def add_scan(scan: Scan, name: str) -> list[Node]:
 
 def from_database(node: Node) -> bool:
     """Return whether a volume came from Slicer's DICOM database, and is still in it."""
-    uids = _instance_uids(node)
-    return bool(uids and slicer.dicomDatabase.fileForInstance(uids[0]))
+    return bool(_first_file(node))
 
 
 def dicom_files(node: Node) -> list[str]:
     return [file for uid in _instance_uids(node) if (file := slicer.dicomDatabase.fileForInstance(uid))]
+
+
+def _first_file(node: Node) -> str | None:
+    uids = _instance_uids(node)
+    return slicer.dicomDatabase.fileForInstance(uids[0]) if uids else None
 
 
 def _instance_uids(node: Node) -> list[str]:

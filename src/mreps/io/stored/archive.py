@@ -1,6 +1,7 @@
 """A value in a file: a zip of header.json, the codec's tree in record.json, and a .npy for each array."""
 
 import json
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -67,20 +68,19 @@ def pack(file: IO[bytes], value: object, form: Format) -> None:
     with ZipFile(file, "w", compresslevel=1) as archive:
 
         def member(name: str, *, deflated: bool, size: int = 0) -> IO[bytes]:
-            archive.compression = ZIP_DEFLATED if deflated and form is not SCRATCH else ZIP_STORED
+            archive.compression = ZIP_DEFLATED if deflated else ZIP_STORED
             return archive.open(name, "w", force_zip64=size > ZIP64_LIMIT // 2)
 
         def store(array: Array) -> str:
             name = f"arrays/{len(archive.filelist)}.npy"
-            # Measured floats hardly shrink, and inflating them would slow every start.
-            with member(name, deflated=array.dtype.kind != "f" or array.ndim >= 3, size=array.nbytes) as out:
+            with member(name, deflated=form is not SCRATCH and _shrinks(array), size=array.nbytes) as out:
                 np.lib.format.write_array(out, array, allow_pickle=False)
             return name
 
         with member("header.json", deflated=False) as out:
             out.write(json.dumps(form.header()).encode())
         tree = encode(value, form.vocabulary, store)
-        with member("record.json", deflated=True) as out:
+        with member("record.json", deflated=form is not SCRATCH) as out:
             out.write(json.dumps(tree).encode())
         _check_size("What is being saved", archive, form)
 
@@ -130,6 +130,12 @@ def opened(source: Source | IO[bytes], form: Format) -> Iterator[Contents]:
         _check_size(name, archive, form)
         form.check(name, header := text("header.json"))
         yield Contents(header["version"], text("record.json"), load)
+
+
+def _shrinks(array: Array) -> bool:
+    """Try a piece from the middle. Weights and depths hardly shrink, and are quicker left as they are."""
+    piece = array.ravel("K")[array.size // 2 :][:2048].tobytes()
+    return len(zlib.compress(piece, 1)) < 0.8 * len(piece)
 
 
 def _check_size(name: object, archive: ZipFile, form: Format) -> None:

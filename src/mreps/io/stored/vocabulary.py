@@ -30,7 +30,7 @@ from mreps.medial.figure import Figure
 from mreps.medial.mrep import MRep
 from mreps.segmentation.cohort import Cohort, Label, Sample
 from mreps.segmentation.ends import FlatEnds, Plane
-from mreps.segmentation.prior import Borrowed, OrganPrior, Prior
+from mreps.segmentation.prior import Accuracy, Borrowed, OrganPrior, Prior, Publication
 from mreps.segmentation.result import Edit, OrganResult, Result
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues
@@ -170,5 +170,7 @@ LEARNED = (
         "flat_ends",
         "pool",
     ),
-    Word.of("prior", Prior, "cohort", "organs", "appearance", "digest"),
+    Word.of("accuracy", Accuracy, "cases", "held_out", "dice"),
+    Word.of("publication", Publication, "description", "licence", "scans", "accuracy"),
+    Word.of("prior", Prior, "cohort", "organs", "appearance", "digest", "publication"),
 )

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
+from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.imaging.marks import Landmarks
@@ -20,6 +22,8 @@ from mreps.training.cases import Case
 from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored
+
+Stored = TypeVar("Stored", bound=Prior | Outdated)
 
 
 def load_prior(
@@ -50,14 +54,14 @@ def load_prior(
     >>> list(mreps.load_prior("pelvis.mprior").organs)
     ['bladder', 'prostate', 'rectum']
     """
-    return _usable(stored_prior(prior), prior, jobs, scheduler, progress)
+    return usable(stored_prior(prior), prior, jobs, scheduler, progress)
 
 
 def prior_without_cases(
     prior: Prior | Source, jobs: Jobs = None, scheduler: str | None = None, progress: Progress = silent
 ) -> Prior:
     """Return the part of a prior that segments, which is far quicker to read and to send to a worker."""
-    return without_samples(_usable(stored_prior(prior, cases=False), prior, jobs, scheduler, progress))
+    return without_samples(usable(stored_prior(prior, cases=False), prior, jobs, scheduler, progress))
 
 
 def stored_prior(prior: Prior | Source, *, cases: bool = True) -> Prior | Outdated:
@@ -65,9 +69,20 @@ def stored_prior(prior: Prior | Source, *, cases: bool = True) -> Prior | Outdat
     return prior if isinstance(prior, Prior) else read_prior(anchored(prior), cases=cases)
 
 
-def _usable(
+def require_cases(prior: Stored, purpose: str) -> Stored:
+    """Return the prior, or raise InputError if it is a shared one."""
+    if isinstance(prior, Prior) and prior.publication:
+        raise InputError(
+            f"This is a shared prior. It holds none of its training scans, so it cannot {purpose}. "
+            "Use the prior that it was made from, or train your own."
+        )
+    return prior
+
+
+def usable(
     stored: Prior | Outdated, name: object, jobs: Jobs, scheduler: str | None, progress: Progress
 ) -> Prior:
+    """Return a prior as it was stored, or else retrained."""
     if isinstance(stored, Prior):
         return stored
     log.warning(

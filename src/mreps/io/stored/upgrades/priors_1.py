@@ -58,6 +58,7 @@ def _cohort(old: Tree, load: Load) -> Tree:
 
 def _frame(old: Tree, digests: list[str]) -> Tree:
     """Keep the template, and the way of aligning: "auto" now means a localiser, which needs whole scans."""
+    old = {"pictured": [], "strangers": []} | old  # the earliest files lack them
     align, atlas, kind = old["align"], old["atlas"], old["kind"]
     if align == "auto" and not old["one_patient"]:
         align = "image" if atlas else "centre"
@@ -88,7 +89,7 @@ def _template(old: Tree) -> Tree:
 def _sample(old: Tree, load: Load) -> Tree:
     scans = [region["scan"] for region in old["regions"].values()]
     channels = zip(*([value(volume(one), load) for one in scan["channels"]] for scan in scans), strict=True)
-    scan = Scan(tuple(map(_pasted, channels)), scans[0]["modality"])
+    scan = Scan(tuple(map(pasted, channels)), scans[0]["modality"])
     return tagged(
         "sample",
         {"digest": old["digest"], "prior_to_scan": old["to_world"]},
@@ -107,7 +108,7 @@ def _scan(scan: Scan) -> Tree:
     return tagged("scan", {"channels": channels, "modality": scan.modality, "frame": None})
 
 
-def _pasted(regions: Sequence[Volume]) -> Volume:
+def pasted(regions: Sequence[Volume]) -> Volume:
     """Return the regions on the finest one's voxels. Wherever none has a number, the nearest stands in."""
     regions = sorted(regions, key=lambda region: -region.grid.voxel_mm3)
     ends = [one.grid.world(np.array([(0, 0, 0), np.array(one.grid.shape) - 1])) for one in regions]
