@@ -20,6 +20,7 @@ from mreps.uncertainty.model import TRIAL_VERTICES, Trial
 from mreps.uncertainty.norms import Findings
 
 ODD, PLAIN = 0.7, 0.85  # shares of the usual resemblance
+SURE = 0.85  # the expected Dice from which the prior may contradict a label
 NOT_THE_ORGAN = 0.55  # Dice with what the prior finds, below which an unusual label is not believed
 
 
@@ -67,7 +68,11 @@ def tried(sample: Sample, prior: Prior) -> Tried:
         return Tried({})
     for name, one in found.items():
         trials[name] = trial_of(one, sample.labels[name].mask, sample.digest, prior.appearance.spacing_mm)
-    good = (name for name, organ in placed.result(found).organs.items() if organ.verdict.grade == "good")
+    good = (
+        name
+        for name, organ in placed.result(found).organs.items()
+        if organ.verdict.grade == "good" and organ.verdict.expected_dice > SURE
+    )
     return Tried(trials, tuple(name for name in good if _likeness(prior, name, found[name].findings) > PLAIN))
 
 

@@ -30,6 +30,7 @@ MOST_RATIO = 2.1  # between two levels' spacings
 TURN, STRETCH, JITTER = 0.13, 0.13, 0.1  # the SDs by which the stencil is distorted
 NEARER, WAY = (0.2, 1.6), (-0.4, 1.4)  # how much of the way the first estimate has come, in place and in size
 SIZE = 0.1  # the SD of the log of that size
+LOST = (0.0, 0.0)
 LIGHT = {True: (0.1, 0.1), False: (0.2, 0.2)}  # those of contrast and brightness, in CT and otherwise
 
 
@@ -128,6 +129,9 @@ def _samples(
         errors = (
             error * np.exp(rng.normal(-0.15, 0.55, (len(voxels), 1))) * rng.standard_normal((len(voxels), 4))
         )
+        if LOST[bool(level.coarser_mm)]:
+            lost = rng.random((len(voxels), 1)) < LOST[bool(level.coarser_mm)]
+            errors[:, :3] += lost * rng.normal(0, 0.6 * radius, (len(voxels), 3))
         points = among = grid.world(voxels) + errors[:, :3]
         inside = inside_values(image, truths[name])
         if usual:  # the mean shape has come part of the way
