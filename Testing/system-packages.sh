@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Install these Debian packages or, by default, those that the tests need: headless drawing and DICOM checkers.
+# Install these Debian packages or, by default, those that the tests need: drawing, a browser and DICOM checkers.
 set -euo pipefail
 wanted=(cmake libosmesa6 libgl1 libegl1 libxkbcommon0 libfontconfig1 libdbus-1-3 fonts-dejavu-core
-        dicom3tools plastimatch)
+        dicom3tools plastimatch chromium-headless-shell poppler-utils)
 (($# == 0)) || wanted=("$@")
 
 if ! command -v dpkg-query >/dev/null; then

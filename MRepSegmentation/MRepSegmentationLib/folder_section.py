@@ -1,5 +1,6 @@
 """Segmenting a folder, and stepping through its cases."""
 
+from mreps.io.stored.overview import worst_of
 from mreps_slicer.jobs.segmenting import CaseRow
 from mreps_slicer.scene import nodes
 from mreps_slicer.widgets.fields import for_paths
@@ -7,13 +8,13 @@ from mreps_slicer.widgets.panel import Section, in_panel_words
 from mreps_slicer.widgets.tables import Row, Table
 from MRepSegmentationLib.logic import MRepSegmentationLogic
 from MRepSegmentationLib.review import Review
-from MRepSegmentationLib.state import State
+from MRepSegmentationLib.state import LABELS, State
 
 
 class FolderSection(Section[MRepSegmentationLogic, State]):
     def set_up(self) -> None:
         panel = self.panel
-        self.table = Table(self.ui.caseTable, ["Case", "Patches", "Remarks"], self._open, wide=2)
+        self.table = Table(self.ui.caseTable, ["Case", "Verdict", "Patches", "Remarks"], self._open, wide=3)
         self._cases: dict[str, CaseRow] = {}
         self._opened: dict[str, Review] = {}  # by result folder
         self._out = ""
@@ -25,10 +26,14 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
 
     def refresh(self) -> None:
         ui, panel = self.ui, self.panel
-        lacking = None
+        checking, lacking = ui.startCombo.currentIndex == LABELS, None
+        ui.contoursPathCaption.text = "Labels:" if checking else "Contours:"
+        ui.batchButton.text = "Check all" if checking else "Segment all"
         if not (ui.imagesPath.currentPath and ui.resultsPath.currentPath):
             lacking = "Choose the folders of the images and of the results first."
-        elif not self.state.prior and not (ui.contoursPath.currentPath and ui.organsEdit.text.strip()):
+        elif not (
+            checking or self.state.prior or (ui.contoursPath.currentPath and ui.organsEdit.text.strip())
+        ):
             lacking = "Choose a prior; or else a folder of contours, and name their organs under Advanced."
         panel.allow(ui.batchButton, panel.busy or lacking)
         self._opened = {key: review for key, review in self._opened.items() if nodes.in_scene(review.node)}
@@ -38,18 +43,25 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
     def _row(self, case: CaseRow) -> Row:
         review = self._opened.get(case.folder)
         patches = len(review.outcome.flags) if review else case.patches
+        grade = (
+            worst_of(one.verdict.grade for one in review.outcome.organs.values())
+            if review and review.mended
+            else case.verdict
+        )
         remarks = in_panel_words(case.failure or " ".join(case.notes))
         return Row(
-            case.name, [case.name, "" if case.failure else patches, remarks], remarks, bool(case.failure)
+            case.name,
+            [case.name, grade, "" if case.failure else patches, remarks],
+            remarks,
+            bool(case.failure),
         )
 
     def _run(self) -> None:
         ui, panel = self.ui, self.panel
         self._out = ui.resultsPath.currentPath
         paths = ui.imagesPath.currentPath, self._out
-        panel.run(
-            self.logic.segment_folder(*paths, self.state.choices(), ui.contoursPath.currentPath), self._list
-        )
+        run = self.logic.check_folder if ui.startCombo.currentIndex == LABELS else self.logic.segment_folder
+        panel.run(run(*paths, self.state.choices(), ui.contoursPath.currentPath), self._list)
 
     def _list(self, cases: tuple[CaseRow, ...]) -> None:
         self._cases = {case.name: case for case in cases}

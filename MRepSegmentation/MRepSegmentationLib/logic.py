@@ -13,6 +13,7 @@ Each method returns a task at once. In Slicer's Python console:
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
@@ -87,12 +88,22 @@ class MRepSegmentationLogic(Logic):
 
     @task("Segmenting")
     async def segment(self, choices: Choices, until: Stage = "voxel") -> Review:
-        """Run the stages up to "start", "object", "atom" or "voxel"."""
+        """Run the stages up to "start", "object", "atom" or "voxel". Any `choices.labels` are mended."""
+        return await self._segment(choices, partial(segmenting.segment, until=until))
+
+    @task("Checking")
+    async def check(self, choices: Choices) -> Review:
+        """Judge `choices.labels`, which stay as they are. The result is a copy, which can be edited."""
+        return await self._segment(choices, segmenting.check)
+
+    async def _segment(
+        self,
+        choices: Choices,
+        job: Callable[[Progress, Inputs, segmenting.Start, segmenting.Settings], Outcome],
+    ) -> Review:
         channels = choices.images
         inputs = self._inputs(channels, choices.prior)
-        outcome = await self.runner.call(
-            segmenting.segment, inputs, choices.start(), choices.settings(), until
-        )
+        outcome = await self.runner.call(job, inputs, choices.start(), choices.settings())
         if self._inputs(channels, choices.prior).scan_file != inputs.scan_file:
             raise InputError("The image changed while it was being segmented. Press Segment again.")
         review = self._add(channels, inputs.prior_file, outcome)
@@ -221,13 +232,16 @@ class MRepSegmentationLogic(Logic):
         self, images: str | Path, out: str | Path, choices: Choices, contours: str | Path | None = None
     ) -> tuple[segmenting.CaseRow, ...]:
         """Do what `mreps segment` does, with the prior and the options among `choices`."""
-        paths = (
-            full_path(images),
-            full_path(out),
-            full_path(choices.prior) or None,
-            full_path(contours) or None,
-        )
+        paths = _folder_paths(images, out, choices, contours)
         return await self.runner.call(segmenting.segment_folder, *paths, choices.settings())
+
+    @task("Checking the folder")
+    async def check_folder(
+        self, images: str | Path, out: str | Path, choices: Choices, labels: str | Path | None = None
+    ) -> tuple[segmenting.CaseRow, ...]:
+        """Do what `mreps check` does, with the prior and the options among `choices`."""
+        paths = _folder_paths(images, out, choices, labels)
+        return await self.runner.call(segmenting.check_folder, *paths, choices.settings())
 
     @task("Opening the case")
     async def open_case(self, case: segmenting.CaseRow) -> Review:
@@ -302,6 +316,12 @@ class MRepSegmentationLogic(Logic):
         await self._fit_painting(review)
         if review.can_go(by):
             review.go(by)
+
+
+def _folder_paths(
+    images: str | Path, out: str | Path, choices: Choices, marks: str | Path | None
+) -> tuple[str, str, str | None, str | None]:
+    return full_path(images), full_path(out), full_path(choices.prior) or None, full_path(marks) or None
 
 
 def _lps(ras: Any) -> Array:

@@ -29,6 +29,7 @@ class MRepSegmentationPanel(Panel[MRepSegmentationLogic]):
         self._returning = False  # from another module, which may have changed the views
         self._prior_stamp: object = None
         for_paths(ui.priorPath, files=PRIOR_FILES)
+        for_paths(ui.registrationPath, files="DICOM registration (*)")
         self.start, self.folder = StartSection(self, state), FolderSection(self, state)
         others = ReviewSection(self, state), ExportSection(self, state), AdvancedSection(self, state)
         self.sections = [self.start, self.folder, *others]
@@ -41,6 +42,7 @@ class MRepSegmentationPanel(Panel[MRepSegmentationLogic]):
                 ui.secondImageSelector,
                 ui.thirdImageSelector,
                 ui.otherPatientCheck,
+                ui.registrationPath,
             ),
         )
         self.press(ui.exampleButton, lambda: self.run(self.logic.load_example(), self._on_example))

@@ -15,10 +15,10 @@ from mreps.base.errors import InputError
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.standards import style_of
+from mreps.io.standards import colours_of, style_of
 from mreps_slicer.jobs.outcome import Outcome, same_voxels
 from mreps_slicer.scene import markups, models, nodes, segments, views
-from mreps_slicer.scene.nodes import BOUNDARY, IMAGE, ORGAN, RESULT, Node
+from mreps_slicer.scene.nodes import BOUNDARY, FAILED, IMAGE, ORGAN, RESULT, Node
 from mreps_slicer.scene.volumes import grid_of
 
 DOUBT = models.Scale("doubt", "Doubt", 0.4)  # patches are flagged well below a half
@@ -127,10 +127,12 @@ class Review:
             for organ in keys.keys() - outcome.organs.keys():
                 self.node.GetSegmentation().RemoveSegment(keys.pop(organ))
             for organ, shown in outcome.organs.items():
-                keys[organ] = keys.get(organ) or segments.add_segment(self.node, organ)
+                keys[organ] = keys.get(organ) or segments.add_segment(self.node, organ, outcome.organs)
                 if organ not in before or not same_voxels(before[organ].mask, shown.mask):
                     segments.write_mask(self.node, keys[organ], shown.mask, grid)
             self.set_facts(segments=keys)
+            failed = [keys[organ] for organ, shown in outcome.organs.items() if not shown.verdict.usable]
+            self.node.SetAttribute(FAILED, json.dumps(failed))
             self.show_models()
         if text := self.node.GetNodeReference(_STATE):
             nodes.store_bytes(text, outcome.state)
@@ -188,8 +190,7 @@ class Review:
         return {organ: key for organ, key in self.facts["segments"].items() if key in present}
 
     def _add_model(self, organ: str) -> Node:
-        style = style_of(organ)
-        model = models.add_model(style.title, BOUNDARY, style.colour)
+        model = models.add_model(style_of(organ).title, BOUNDARY, colours_of(self.outcome.organs)[organ])
         model.SetAttribute(ORGAN, organ)
         self.node.AddNodeReferenceID(_MODEL, model.GetID())
         return model

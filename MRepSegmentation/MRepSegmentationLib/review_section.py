@@ -6,7 +6,8 @@ from mreps.base.arrays import Array
 from mreps.imaging.transforms import apply
 from mreps.io.files import RAS_TO_LPS
 from mreps.io.standards import style_of
-from mreps_slicer.jobs.outcome import Flag
+from mreps.io.stored.overview import GRADES
+from mreps_slicer.jobs.outcome import Flag, Outcome, Shown
 from mreps_slicer.scene import views
 from mreps_slicer.widgets.fields import set_items
 from mreps_slicer.widgets.panel import Section
@@ -21,6 +22,7 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
     def set_up(self) -> None:
         ui, panel = self.ui, self.panel
         self.table = Table(ui.patchTable, ["Organ", "Place", "Area mm²", "Doubt"], self._go_to, wide=1)
+        self.organs = Table(ui.organTable, ["Organ", "Verdict", "Expected Dice", "mL"], self._go_to_organ)
         self._flags: dict[tuple[str, int], Flag] = {}
         self._strokes = Strokes(self._on_moved, self._on_ended)
         self._trying: Task[None] | None = None
@@ -35,6 +37,7 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
         panel.press(
             ui.redoButton, lambda: panel.run(self.logic.redo(self.state.result)), "Ctrl+Y", "Ctrl+Shift+Z"
         )
+        panel.press(ui.confirmButton, self._confirm)
         panel.press(ui.acceptButton, self._accept)
         ui.toleranceBox.connect("valueChanged(double)", self._set_tolerance)
 
@@ -60,15 +63,40 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
             return
         outcome = self.state.result.outcome
         set_items(ui.mendCombo, ["Nearest organ", *outcome.organs])
-        ui.verdictLabel.text = "\n".join([_verdict(len(flags)), *outcome.notes])
-        ui.volumeLabel.text = ", ".join(
-            f"{style_of(name).title} {shown.surface.volume_mm3 / 1000:.1f}\N{NO-BREAK SPACE}mL"
-            for name, shown in outcome.organs.items()
-        )
+        self._show_verdicts(outcome)
         if self.logic.runner.idle:
             blocked = ui.toleranceBox.blockSignals(True)
             ui.toleranceBox.value = outcome.tolerance_mm
             ui.toleranceBox.blockSignals(blocked)
+
+    def _show_verdicts(self, outcome: Outcome) -> None:
+        ui, organs = (
+            self.ui,
+            dict(sorted(outcome.organs.items(), key=lambda item: GRADES.index(item[1].verdict.grade))),
+        )
+        self.organs.fill([_organ_row(name, shown) for name, shown in organs.items()])
+        self.organs.fit_rows(5)
+        troubles = [
+            f"{style_of(name).title}: {shown.verdict.grade}, because {shown.verdict.reason}."
+            for name, shown in organs.items()
+            if shown.verdict.grade != "good" and not shown.verdict.confirmed
+        ]
+        ui.verdictLabel.text = "\n".join([*troubles, _patches(len(outcome.flags)), *outcome.notes])
+        failed = [name for name, shown in organs.items() if not shown.verdict.usable]
+        ui.confirmButton.visible = bool(failed)
+        unpicked = (
+            None
+            if self.organs.current in failed
+            else "Pick the failed organ in the table, and look through its slices."
+        )
+        self.panel.allow(ui.confirmButton, unpicked)
+
+    def _go_to_organ(self, organ: str) -> None:
+        views.centre_slices(self.state.result.outcome.organs[organ].surface.vertices.mean(axis=0))
+        self.panel.refresh()
+
+    def _confirm(self) -> None:
+        self.panel.run(self.logic.confirm(self.state.result, self.organs.current))
 
     def _put_tools_down(self) -> None:
         self.ui.pullButton.checked = self.ui.traceButton.checked = False
@@ -79,6 +107,8 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
             return "This result has no prior. To begin one with it, use M-rep Training."
         if self.state.summary and self.state.summary.publication:
             return "A shared prior holds none of its training scans, so it cannot be added to."
+        if not all(shown.verdict.usable for shown in self.state.result.outcome.organs.values()):
+            return "First mend each failed organ, or confirm it."
         return "First mend each flagged patch, or mark it as fine." if self._flags else None
 
     def _go_to(self, key: tuple[str, int]) -> None:
@@ -131,6 +161,13 @@ class ReviewSection(Section[MRepSegmentationLogic, State]):
         self.panel.run(self.logic.edit(self.state.result, **self._edit(stroke)))
 
 
+def _organ_row(name: str, shown: Shown) -> Row:
+    verdict = shown.verdict
+    grade, millilitres = verdict.grade + ", confirmed" * verdict.confirmed, shown.surface.volume_mm3 / 1000
+    cells = [style_of(name).title, grade, f"{verdict.expected_dice:.2f}", f"{millilitres:.1f}"]
+    return Row(name, cells, f"Why: {verdict.reason}")
+
+
 def _row(key: object, flag: Flag) -> Row:
     patch = flag.patch
     return Row(
@@ -144,7 +181,7 @@ def _reason(flag: Flag) -> str:
     return f"Why: {flag.patch.reason}"
 
 
-def _verdict(count: int) -> str:
+def _patches(count: int) -> str:
     if not count:
         return "No patch is flagged. Look through the slices before you use the result."
     return "1 patch may be wrong." if count == 1 else f"{count} patches may be wrong."

@@ -7,14 +7,14 @@ import slicer
 
 from mreps.base.choices import Stage
 from mreps.io.organs import match_name
-from mreps.io.standards import STANDARDS, style_of
+from mreps.io.standards import STANDARDS, colours_of
 from mreps_slicer.scene import markups, nodes, segments, views
 from mreps_slicer.scene.nodes import IMAGE, ORGAN, Node
 from mreps_slicer.widgets.fields import line_edit_of, set_items
 from mreps_slicer.widgets.panel import Section
 from MRepSegmentationLib.logic import MRepSegmentationLogic
 from MRepSegmentationLib.review import Review
-from MRepSegmentationLib.state import AUTOMATIC, CONTOUR, CONTOURS, LANDMARKS, PAINTED, State
+from MRepSegmentationLib.state import AUTOMATIC, CONTOUR, CONTOURS, LABELS, LANDMARKS, PAINTED, State
 
 _PLACES = (("top", "near the top"), ("middle", "through the middle"), ("bottom", "near the bottom"))
 _GUIDES = {"bones": "Bones", "landmarks": "The prior's landmarks"}
@@ -31,6 +31,7 @@ class StartSection(Section[MRepSegmentationLogic, State]):
         panel.press(self.ui.removeContourButton, self._remove_last)
         panel.press(self.ui.paintButton, self._paint)
         panel.press(self.ui.segmentButton, self._segment)
+        panel.press(self.ui.checkButton, self._check)
         panel.press(self.ui.startStageButton, lambda: self._segment("start"))
 
     @property
@@ -44,7 +45,9 @@ class StartSection(Section[MRepSegmentationLogic, State]):
     def refresh(self) -> None:
         ui, panel, way = self.ui, self.panel, self.ui.startCombo.currentIndex
         summary, drawn = self.state.summary, len(self.state.curves().get(self.organ, ()))
-        ui.contoursFrame.visible, ui.paintedFrame.visible = way == CONTOURS, way == PAINTED
+        ui.contoursFrame.visible, ui.paintedFrame.visible = way == CONTOURS, way in (PAINTED, LABELS)
+        ui.paintedSelectorCaption.text = "Labels:" if way == LABELS else "Painted in:"
+        ui.paintButton.visible, ui.checkButton.visible = way == PAINTED, way == LABELS
         ui.landmarksFrame.visible = "landmarks" in self.state.marks()
         guide = _GUIDES.get(summary.alignment if summary else "bones", "The image")
         ui.startCombo.setItemText(AUTOMATIC, f"{guide} (no drawing)")
@@ -53,7 +56,7 @@ class StartSection(Section[MRepSegmentationLogic, State]):
         panel.allow(ui.drawButton, self._cannot_draw())
         panel.allow(ui.removeContourButton, None if drawn else "This organ has no contour yet.")
         panel.allow(ui.paintButton, None if self.state.image else "Load an image first.")
-        for button in ui.segmentButton, ui.startStageButton:
+        for button in ui.segmentButton, ui.checkButton, ui.startStageButton:
             panel.allow(button, panel.busy or self.state.obstacle())
         ui.hintLabel.text = self._instruction(drawn) if self.state.drawing else self.state.obstacle() or ""
         ui.hintLabel.visible = bool(ui.hintLabel.text)
@@ -67,6 +70,9 @@ class StartSection(Section[MRepSegmentationLogic, State]):
     def _segment(self, until: Stage = "voxel") -> None:
         self._stop_drawing()
         self.panel.run(self.logic.segment(self.state.choices(), until), self._on_segmented)
+
+    def _check(self) -> None:
+        self.panel.run(self.logic.check(self.state.choices()), self._on_segmented)
 
     def _stop_drawing(self) -> Node:
         """Leave placing mode. Return the curve in hand if it is a contour; if not, it is removed."""
@@ -115,7 +121,9 @@ class StartSection(Section[MRepSegmentationLogic, State]):
             curve.SetDisplayVisibility(True)
         place = _PLACES[len(earlier)][0] if len(earlier) < len(_PLACES) else len(earlier) + 1
         self.state.drawing = markups.add_markup("ClosedCurve", f"{organ} {place}", CONTOUR, image, organ)
-        self.state.drawing.GetDisplayNode().SetSelectedColor(*style_of(organ).colour)
+        self.state.drawing.GetDisplayNode().SetSelectedColor(
+            *colours_of(dict.fromkeys([*self.state.curves(), organ]))[organ]
+        )
         markups.start_placing(self.state.drawing)
         mouse = slicer.app.applicationLogic().GetInteractionNode()
         curve = self.state.drawing  # Slicer is still handling the click that ended it, so go on after that
@@ -152,8 +160,8 @@ class StartSection(Section[MRepSegmentationLogic, State]):
         image, node = self.state.image, self.ui.paintedSelector.currentNode()
         if node is None:
             node = segments.add_segmentation(image, f"{image.GetName()} slices")
-            for organ in self.state.summary.organs if self.state.summary else ():
-                segments.add_segment(node, organ)
+            for organ in (organs := self.state.summary.organs if self.state.summary else ()):
+                segments.add_segment(node, organ, organs)
             self.ui.paintedSelector.setCurrentNode(node)
         segments.open_editor(node, image)
 
@@ -167,6 +175,7 @@ class StartSection(Section[MRepSegmentationLogic, State]):
 
     def _on_segmented(self, review: Review) -> None:
         self.follow(self.state.image)
-        if painted := self.state.marks().get("painted"):
-            painted.SetDisplayVisibility(False)
+        marks = self.state.marks()
+        if source := marks.get("painted") or marks.get("labels"):
+            source.SetDisplayVisibility(False)
         review.look_at()

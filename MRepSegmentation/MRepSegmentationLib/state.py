@@ -13,13 +13,14 @@ from MRepSegmentationLib.choices import Choices
 from MRepSegmentationLib.logic import MRepSegmentationLogic
 from MRepSegmentationLib.review import Review
 
-AUTOMATIC, CONTOURS, PAINTED, LANDMARKS = range(4)  # the ways to start
+AUTOMATIC, CONTOURS, PAINTED, LANDMARKS, LABELS = range(5)  # the ways to start
 CONTOUR, ENDS = "contour", "ends"  # roles
 MATCHES = get_args(MatchChoice)
 _LACKING = {
     "contours": "Draw three contours: near the top, through the middle and near the bottom.",
     "painted": "Paint three slices of each organ, in a segment named after it.",
     "landmarks": "Choose the point list that holds the landmarks.",
+    "labels": "Choose the segmentation. Name each segment after its organ.",
 }
 
 
@@ -76,6 +77,8 @@ class State:
             found["contours"] = self.curves()
         if way == PAINTED:
             found["painted"] = self.ui.paintedSelector.currentNode()
+        if way == LABELS:
+            found["labels"] = self.ui.paintedSelector.currentNode()
         if way == LANDMARKS or (self.summary and self.summary.alignment == "landmarks"):
             found["landmarks"] = self.ui.landmarksSelector.currentNode()
         return found
@@ -91,7 +94,7 @@ class State:
                 else "Reading the prior..."
             )
         if not self.prior and self.ui.startCombo.currentIndex in (AUTOMATIC, LANDMARKS):
-            return "Choose a prior, or start from contours or painted slices."
+            return "Choose a prior, or start from contours, painted slices or a segmentation."
         return next((_LACKING[kind] for kind, given in self.marks().items() if not given), None)
 
     def choices(self) -> Choices:
@@ -107,4 +110,5 @@ class State:
             match=MATCHES[ui.matchCombo.currentIndex],
             tolerance_mm=ui.toleranceBox.value,
             other_patient=ui.otherPatientCheck.checked,
+            registration=ui.registrationPath.currentPath.strip() if self.prior else None,
         )

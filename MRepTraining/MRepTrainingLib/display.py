@@ -34,7 +34,7 @@ class Display:
             drawn = nodes.add_node("Segmentation", "Label", _ROLE, scratch=True)
             drawn.GetDisplayNode().SetOpacity2DFill(0.3)
             drawn.GetDisplayNode().SetVisibility2DOutline(False)
-            segments.write_mask(drawn, segments.add_segment(drawn, organ), label, label.grid)
+            segments.write_mask(drawn, segments.add_segment(drawn, organ, [organ]), label, label.grid)
             models.set_surface(self.surface, fit.model.surface, distance=abs(fit.distances))
             top = round(float(label.grid.spacing.mean()), 1)
             models.colour_by(self.surface, models.Scale("distance", "Gap (mm)", top), legend=True)

@@ -1,10 +1,12 @@
 """Training cases in the scene. The labels' node is marked as one, and refers to the case's other nodes."""
 
+import json
 from collections.abc import Sequence
 
 import slicer
 
 from mreps.base.errors import InputError
+from mreps.base.words import listed
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps_slicer.scene import markups, nodes, segments, volumes
 from mreps_slicer.scene.nodes import Node
@@ -53,6 +55,14 @@ def read_case(name: str, labels: Node, reviewed: bool) -> CaseInputs:
         raise InputError(
             f'"{labels.GetName()}" is a result of mreps, and a prior would learn its mistakes. '
             "Check and mend it, then pass --reviewed."
+        )
+    names = segments.segment_names(labels) if labels.GetAttribute(nodes.FAILED) else {}
+    if failed := [
+        names[key] for key in json.loads(labels.GetAttribute(nodes.FAILED) or "[]") if key in names
+    ]:
+        raise InputError(
+            f'mreps called the {listed(failed)} of "{labels.GetName()}" failed. '
+            "Mend or confirm it in M-rep Segmentation, or delete that segment."
         )
     scan, points = volumes.scan_of(nodes.references(labels, _IMAGES)), labels.GetNodeReference(_LANDMARKS)
     landmarks = markups.landmarks_of(points) if points else None

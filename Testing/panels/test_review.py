@@ -7,6 +7,7 @@ from support.days import day
 from support.panels import (
     add_image,
     add_series,
+    cells,
     jump,
     node_names,
     press,
@@ -171,7 +172,8 @@ def test_the_volumes_are_the_reports_and_an_export_asks_before_it_loses_anothers
     ui.exportPath.currentPath = str(folder.parent)
     press(user, panel, ui.exportButton)
     volumes = [organ["volume_ml"] for organ in read_report(folder)["organs"].values()]
-    assert ui.volumeLabel.text == "Bladder {:.1f}\xa0mL, Prostate {:.1f}\xa0mL".format(*volumes)
+    shown = {row[0]: row[3] for row in cells(ui.organTable)}
+    assert shown == {"Bladder": f"{volumes[0]:.1f}", "Prostate": f"{volumes[1]:.1f}"}
     mreps.edit(folder, day(5).scan, "bladder", points=outside(panel, 4), out=folder.parent)
     press(user, panel, ui.exportButton)
     assert "Nothing was written" in ui.statusLabel.text and read_report(folder)["organs"]["bladder"]["edits"]

@@ -52,6 +52,11 @@ def press(user, panel, button):
     settle(user, panel)
 
 
+def cells(table):
+    columns = range(table.columnCount)
+    return [[table.item(row, column).text() for column in columns] for row in range(table.rowCount)]
+
+
 def train_briefly(panel):
     runner = panel.logic.runner
     runner.submit(runner.call(panel_jobs.train_briefly)).wait()

@@ -12,7 +12,6 @@ from support.verbs import linked, run, stamps
 import mreps
 from mreps.imaging.sections import three_slices
 from mreps.io.images.scans import read_scan
-from mreps.workflows import segment as segmenting
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +47,7 @@ def test_an_image_in_memory_gives_what_the_batch_gave(finished, phantom_days, ph
 
 def test_finished_cases_are_not_redone(again, tmp_path, monkeypatch):
     before = stamps(tmp_path)
-    monkeypatch.delattr(segmenting, "segment_scan")
+    monkeypatch.delattr("mreps.workflows.plans.segment_scan")
     assert again() == ["day05", "day06"]
     assert stamps(tmp_path) == before
 
@@ -79,7 +78,7 @@ def test_another_organ_or_a_start_without_the_contours_does_not_replace_a_result
         mreps.segment(image, phantom_prior, organs="rectum", out=out)
     drawn = three_slices(day(5).masks["prostate"], axial=True)
     assert again(image, contours={"prostate": drawn}, until="start") == []
-    with pytest.raises(mreps.InputError, match="from contours of the prostate"):
+    with pytest.raises(mreps.InputError, match="from contours or labels of the prostate"):
         again(image)
     with pytest.raises(mreps.Occupied, match="holds a segmentation"):
         mreps.fit(phantom_days.labels[4], "prostate=2", out=out)
@@ -105,7 +104,8 @@ def test_a_bad_case_is_named_first_and_costs_only_itself(phantom_days, phantom_p
     assert code == 2
     assert errors.startswith("failed: torn: ")
     assert "day05" in output
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["day05"]
+    assert [path.name for path in (tmp_path / "out").iterdir() if path.is_dir()] == ["day05"]
+    assert "torn,,failed" in (tmp_path / "out/results.csv").read_text()
 
 
 def test_a_series_becomes_an_rtstruct_without_starting_a_worker(

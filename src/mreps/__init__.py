@@ -23,9 +23,9 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 __all__ = [
-    "demo", "fit", "train", "forget", "upgrade", "share", "load_prior", "save_prior", "segment", "edit",
-    "evaluate", "compare", "study", "warp", "info",
-    "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Patch",
+    "demo", "fit", "train", "forget", "upgrade", "share", "load_prior", "save_prior",
+    "segment", "check", "edit", "review", "evaluate", "compare", "study", "warp", "info",
+    "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Verdict", "Patch",
     "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
     "Surface", "Volume", "Grid", "Scan", "Contour", "Landmarks",
     "InputError", "Occupied", "Cancelled",
@@ -43,19 +43,19 @@ if TYPE_CHECKING:
     from mreps.reports.verbs.compare import compare
     from mreps.reports.verbs.demo import demo
     from mreps.reports.verbs.evaluate import evaluate
+    from mreps.reports.verbs.results import check, edit, review, segment
     from mreps.reports.verbs.study import study
     from mreps.segmentation.prior import Prior
     from mreps.segmentation.result import OrganResult, Result
     from mreps.uncertainty.patches import Patch
+    from mreps.uncertainty.verdict import Verdict
     from mreps.workflows.batch import Batch
     from mreps.workflows.demo import Demo
-    from mreps.workflows.edit import edit
     from mreps.workflows.fit import fit
     from mreps.workflows.info import info
     from mreps.workflows.inputs.loading import load_prior
     from mreps.workflows.priors import save_prior, upgrade
     from mreps.workflows.scores import Scores
-    from mreps.workflows.segment import segment
     from mreps.workflows.segmentation import Segmentation
     from mreps.workflows.share import share
     from mreps.workflows.study import Shapes
@@ -87,19 +87,19 @@ _HOMES = {
         "reports.verbs.compare": "compare",
         "reports.verbs.demo": "demo",
         "reports.verbs.evaluate": "evaluate",
+        "reports.verbs.results": "segment check edit review",
         "reports.verbs.study": "study",
         "segmentation.prior": "Prior",
         "segmentation.result": "OrganResult Result",
         "uncertainty.patches": "Patch",
+        "uncertainty.verdict": "Verdict",
         "workflows.batch": "Batch",
         "workflows.demo": "Demo",
-        "workflows.edit": "edit",
         "workflows.fit": "fit",
         "workflows.info": "info",
         "workflows.inputs.loading": "load_prior",
         "workflows.priors": "save_prior upgrade",
         "workflows.scores": "Scores",
-        "workflows.segment": "segment",
         "workflows.segmentation": "Segmentation",
         "workflows.share": "share",
         "workflows.study": "Shapes",

@@ -30,6 +30,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--prior": {"metavar": "FILE", "help": "a .mprior file"},
     "--contours": {"metavar": "PATH", "help": "a few drawn slices, Slicer closed curves or an RTSTRUCT"},
     "--landmarks": {"metavar": "PATH", "help": "named points: .mrk.json or .fcsv, or a folder of them"},
+    "--registration": {
+        "metavar": "PATH",
+        "help": "a DICOM REG from the plan to the scan, or a folder of them, to start from",
+    },
     "--series": {
         "help": "which image, where a case has several: a DICOM series (5), its volume (5:2), or t1,flair"
     },
@@ -60,7 +64,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 _REPLACE_PRIOR = "replace a prior that holds other scans, labels or organs"
 _WORKERS = ("--jobs", "--scheduler")
-_INPUTS = dict.fromkeys(["train", "evaluate"], ("images", "labels")) | {
+_INPUTS = dict.fromkeys(["train", "evaluate", "check"], ("images", "labels")) | {
     "fit": ("labels",),
     "segment": ("images",),
     "compare": ("labels", "truth"),
@@ -175,7 +179,8 @@ def _share(command: _Parser) -> None:
 
 
 def _segment(command: _Parser) -> None:
-    command.options("images", "--prior", "--out", "--contours", "--landmarks")
+    command.options("images", "--prior", "--out", "--contours", "--landmarks", "--registration")
+    command.option("--from", dest="labels", metavar="LABELS", help="masks or probabilities to clean and mend")
     command.option("--organ", help="with a prior, some of its organs; without, those that are drawn")
     command.options("--match", "--format", "--tolerance", "--series")
     command.option("--until", choices=get_args(Stage), help="stop after this stage")
@@ -188,6 +193,21 @@ def _segment(command: _Parser) -> None:
     )
     command.option("--overwrite", help="redo finished cases, and replace edits and other scans' results")
     command.options("--other-patient", *_WORKERS)
+
+
+def _check(command: _Parser) -> None:
+    command.options("images")
+    command.option(
+        "labels", nargs="?", help="masks or probabilities, unless the manifest or DICOM folder has them"
+    )
+    command.option("--prior", help="a .mprior file; without one, only the labels' shapes are judged")
+    command.options("--out", "--organ", "--landmarks", "--registration", "--tolerance", "--series")
+    command.option("--overwrite", help="redo finished cases, and replace edits and other scans' results")
+    command.options("--other-patient", *_WORKERS)
+
+
+def _review(command: _Parser) -> None:
+    command.option("results", help="the folder that segment or check wrote its cases in")
 
 
 def _edit(command: _Parser) -> None:
@@ -264,7 +284,9 @@ _COMMANDS = {
     "forget": ("take one scan out of a prior", _forget),
     "upgrade": ("retrain a prior of an earlier version, and save it", _upgrade),
     "share": ("copy a population's prior without its scans, to publish it", _share),
-    "segment": ("segment scans with a prior, a few contours, or both", _segment),
+    "segment": ("segment scans with a prior, a few contours, or labels to mend", _segment),
+    "check": ("judge labels from any source, and say which to distrust", _check),
+    "review": ("write the table and the page of a folder of results again", _review),
     "edit": ("mend a result with points, contours or paint", _edit),
     "evaluate": ("measure accuracy by leave-one-out, or of a prior on new cases", _evaluate),
     "compare": ("score one set of labels against another", _compare),

@@ -15,7 +15,7 @@ from mreps.base.words import counted
 from mreps.cli.arguments import parse
 
 BAD_INPUT, INTERRUPTED = 2, 130
-_ALONE = ("edit", "info", "study", "warp")  # these verbs have no cases to spread
+_ALONE = ("edit", "info", "review", "study", "warp")  # these verbs have no cases to spread
 
 
 def main(words: Sequence[str] | None = None) -> int:

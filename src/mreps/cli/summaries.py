@@ -62,7 +62,15 @@ def segment(batch: Any, arguments: Arguments) -> str:
     rows = [row for done in batch.values() for row in _organ_rows(done)]
     resumed = sum(done.resumed for done in batch.values())
     earlier = f" ({counted(resumed, 'case')} had been finished before)" if resumed else ""
-    return f"{_table(_RESULT_HEADINGS, rows)}\nResults are in {arguments['out']}{earlier}"
+    wrote = f"Results are in {arguments['out']}{earlier}. Open results.html there."
+    return f"{_table(_RESULT_HEADINGS, rows)}\n{wrote}"
+
+
+check = segment
+
+
+def review(page: Any, arguments: Arguments) -> str:
+    return f"Wrote {page} and {page.with_suffix('.csv').name}"
 
 
 def edit(done: Any, arguments: Arguments) -> str:

@@ -1,9 +1,13 @@
 """Standard organ names, colours and terminology."""
 
 import colorsys
+import math
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from operator import mul
 from unicodedata import normalize
 
 Code = tuple[str, str, str]
@@ -67,6 +71,13 @@ STANDARDS = (
     Standard("Thalamus", "42695009", (122, 101, 38)),
     Standard("Lateral ventricle", "66720007", (88, 106, 215)),
 )
+DISTINCT = 35  # the distance in CIELab at which two thin outlines on a scan are told apart
+_SPARE_COLOURS = [
+    colorsys.hsv_to_rgb(hue / 18, saturation, value)
+    for saturation, value in ((0.7, 1.0), (0.4, 1.0), (0.75, 0.75))
+    for hue in range(2, 17)  # none is red, which marks doubt
+]
+_RGB_TO_XYZ = ((0.4361, 0.3851, 0.1431), (0.2225, 0.7169, 0.0606), (0.0139, 0.0971, 0.7141))  # D50
 _SIDES = {"l": "Left", "lt": "Left", "left": "Left", "r": "Right", "rt": "Right", "right": "Right"}
 _MODIFIERS = {"Left": ("SCT", "7771000", "Left"), "Right": ("SCT", "24028007", "Right")}
 _TISSUE, _ANATOMY = ("SCT", "85756007", "Tissue"), ("SCT", "123037004", "Anatomical Structure")
@@ -88,6 +99,28 @@ def identify(name: str) -> tuple[Standard, str] | None:
     sides = [_SIDES[word] for word in words if word in _SIDES]
     standard = _BY_SPELLING.get("".join(word for word in words if word not in _SIDES))
     return (standard, "".join(sides)) if standard and len(sides) < 2 else None
+
+
+def colours_of(names: Iterable[str]) -> dict[str, tuple[float, ...]]:
+    """Return colours that can be told apart. Each is the standard one, unless an earlier is like it."""
+    colours: dict[str, tuple[float, ...]] = {}
+
+    def apart(colour: tuple[float, ...]) -> float:
+        return min((math.dist(cielab(colour), cielab(other)) for other in colours.values()), default=math.inf)
+
+    for name in names:
+        own = style_of(name).colour
+        colours[name] = own if apart(own) >= DISTINCT else max(_SPARE_COLOURS, key=apart)
+    return colours
+
+
+@cache
+def cielab(colour: tuple[float, ...]) -> tuple[float, float, float]:
+    """Return the L*, a* and b* of an sRGB colour."""
+    linear = [((part + 0.055) / 1.055) ** 2.4 if part > 0.04045 else part / 12.92 for part in colour]
+    shares = (sum(map(mul, row, linear)) / sum(row) for row in _RGB_TO_XYZ)
+    x, y, z = (math.cbrt(share) if share > 0.008856 else 7.787 * share + 16 / 116 for share in shares)
+    return 116 * y - 16, 500 * (x - y), 200 * (y - z)
 
 
 def style_of(name: str) -> Style:

@@ -12,10 +12,9 @@ from matplotlib.lines import Line2D
 
 from mreps.base.arrays import Array, unit
 from mreps.imaging.volume import Grid
-from mreps.reports.plots import SIDES
 from mreps.segmentation.result import OrganResult
 from mreps.workflows.demo import Demo
-from mreps.workflows.views import PLANES, Views, views_through
+from mreps.workflows.views import PLANES, SIDES, Views, views_through
 
 _COLOURS = {"bladder": (1.0, 0.82, 0.25), "prostate": (1.0, 0.42, 0.48), "rectum": (0.3, 0.76, 1.0)}
 _EYE = unit(np.array([1.0, -0.45, 0.25]))  # from the patient's left, a little in front and above

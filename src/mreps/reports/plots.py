@@ -5,10 +5,9 @@ from contourpy import contour_generator
 
 from mreps.reports.svg import GREY, Curve, bitmap, chart, element, path_of, side_by_side, text
 from mreps.workflows.scores import FINAL, Doubts, Scores
-from mreps.workflows.views import PLANES, Views
+from mreps.workflows.views import PLANES, SIDES, Views
 
 BLUE, ORANGE = "#0b5cad", "#e69f00"
-SIDES = {"axial": ("R", "A"), "coronal": ("R", "S"), "sagittal": ("A", "S")}  # at the left, and at the top
 _OUTLINES = {"truth": ("#35e06b", "5 3"), FINAL: ("#ff5d5d", "none")}  # colour and dashes
 _STAGES = {
     "fit": ("#009e73", "square"),

@@ -29,6 +29,7 @@ class Batch(dict[str, T]):
         self.names = tuple(names)  # of all the cases, failed ones too
         self._all_or_none = all_or_none
         self.failures: dict[str, str] = {}
+        self.gaps: dict[str, str] = {}  # what is missing from cases that are otherwise done
         self.notes: dict[str, list[str]] = {}
 
     def __repr__(self) -> str:
@@ -60,6 +61,10 @@ class Batch(dict[str, T]):
         self.pop(case, None)
         if len(self.failures) == len(self.names):
             raise CaseFailed(f"{case}: {cause}")
+        log.error("%s: %s", case, cause)
+
+    def fail_in_part(self, case: str, cause: str) -> None:
+        self.gaps[case] = cause
         log.error("%s: %s", case, cause)
 
     def sound(self, cases: Iterable[CaseInputs]) -> list[CaseInputs]:

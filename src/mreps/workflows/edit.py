@@ -161,7 +161,7 @@ def edit(
         )
         done = replace(earlier, result=mended, folder=None, resumed=False)
         if folder:
-            done, notes = saved_as_edited(done, folder, formats, first_series(case), notes, overwrite)
+            done, notes = saved_as_edited(done, scan, folder, formats, first_series(case), notes, overwrite)
     for text in dict.fromkeys([*notes, *done.notes()]):
         log.warning("%s: %s", done.name, text)
     done.log_failed()
@@ -201,6 +201,7 @@ def amended(
 
 def saved_as_edited(
     done: Segmentation,
+    scan: Scan,
     folder: Path,
     formats: Sequence[str],
     series: Series | None,
@@ -211,12 +212,12 @@ def saved_as_edited(
     """Write a result that the user has worked on; it may replace the one that it was edited from."""
     with claimed_folder(folder):
         if not (overwrite or own_report(done, folder)):
-            drawn = [name for name, organ in done.organs.items() if organ.contours]
+            drawn = [name for name, organ in done.organs.items() if organ.contours or organ.start == "given"]
             require_replaceable(folder, done.image_digest, done.organs, drawn, done.result)
         earlier = any_report(folder)  # with its fingerprint, `segment` run again leaves this result be
         key = earlier.get("fingerprint") if earlier.get("image") == done.image_digest else None
         facts = {"edited": True, "fingerprint": key, "notes": notes}
-        return saved(done, folder, formats, series, facts, scan_to_series)
+        return saved(done, folder, formats, series, facts, scan_to_series, scan)
 
 
 def _folder_of(result: Source) -> Path:

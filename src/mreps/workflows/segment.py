@@ -7,14 +7,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from mreps.base.choices import USUAL_TOLERANCE_MM, MatchChoice, Stage
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
-from mreps.imaging.marks import Contour, Landmarks
-from mreps.imaging.volume import Scan
+from mreps.base.words import listed
+from mreps.imaging.volume import Scan, Volume
 from mreps.io.files import Note, Source
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
@@ -22,18 +21,17 @@ from mreps.io.names import safe_name
 from mreps.io.stored.drafts import claimed_folder
 from mreps.io.stored.result_folders import REPORT_FILE, any_report, finished_report
 from mreps.io.stored.results import require_formats
-from mreps.segmentation.cohort import Organ, scan_digest
-from mreps.segmentation.options import Options
+from mreps.segmentation.cohort import scan_digest
 from mreps.segmentation.prior import Prior
-from mreps.segmentation.result import Result
-from mreps.segmentation.segment import run_stage, segment_scan
 from mreps.workflows.batch import Batch, output_folder
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
 from mreps.workflows.inputs.checks import check_headers, require_organs
+from mreps.workflows.inputs.given import EmptyLabels, given_organs, read_given
 from mreps.workflows.inputs.listing import is_manifest
 from mreps.workflows.inputs.loading import load_landmarks, prior_without_cases, with_series
-from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
+from mreps.workflows.inputs.organs import OrganNames, required_organs
 from mreps.workflows.parameters import Images, Labels, NamedPoints
+from mreps.workflows.plans import Plan
 from mreps.workflows.resuming import fingerprint
 from mreps.workflows.segmentation import (
     Segmentation,
@@ -46,7 +44,7 @@ from mreps.workflows.segmentation import (
     saved,
 )
 
-_NO_START = "There is nothing to start from. Give --prior, or --contours with --organ."
+_NO_START = "There is nothing to start from. Give --prior, --from, or --contours with --organ."
 
 
 def segment(
@@ -55,7 +53,9 @@ def segment(
     *,
     out: Source | None = None,
     contours: Labels | None = None,
+    labels: Labels | None = None,
     landmarks: NamedPoints | None = None,
+    registration: Source | None = None,
     organs: OrganNames = (),
     match: MatchChoice = "auto",
     formats: str | Sequence[str] = (),
@@ -69,7 +69,7 @@ def segment(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Batch[Segmentation]:
-    """Segment each scan with a prior, a few contours, or both.
+    """Segment each scan with a prior, a few contours, labels from another source, or several of these.
 
     Parameters
     ----------
@@ -78,11 +78,15 @@ def segment(
     prior
         A prior, or its file. Without one, the organs are learned from their contours.
     out
-        A folder in which to write a folder for each case. Cases that these inputs have finished are skipped.
+        A folder for `results.csv`, `results.html` and a folder for each case. Finished cases are skipped.
     contours
         Labels on a few slices, closed curves or a structure set, for some organs or all.
+    labels
+        Masks or maps of probabilities from any source, as one more image match: `--from` on the command line.
     landmarks
         Named points of each case, for a prior that was trained with them.
+    registration
+        A DICOM REG file, or a folder of them, that links each scan with a training scan of the same patient.
     organs
         With a prior, only these of its organs. Without one, the organs that are drawn.
     match
@@ -122,82 +126,68 @@ def segment(
     >>> mask.shape == image.shape
     True
     """
-    if prior is None and contours is None and not is_manifest(images):
+    if prior is None and contours is None and labels is None and not is_manifest(images):
         raise InputError(_NO_START)
-    trained = None if prior is None else prior_without_cases(prior, jobs, scheduler, progress)
-    organs = organs if trained else required_organs(organs, contours)
-    plan = Plan.of(trained, organs, match, tolerance_mm, until, other_patient, ends)
-    wanted = plan.organs
-    cases = find_cases(images, contours=contours, landmarks=landmarks, organs=wanted, series=series)
-    if trained is None and any(case.contours is None for case in cases):
+    trained = None if prior is None else prior_without_cases(prior)
+    wanted = organs
+    if trained is None:
+        wanted = required_organs(organs, contours) if labels is None else given_organs(organs, labels)
+    plan = Plan.of(
+        trained,
+        wanted,
+        match=match,
+        tolerance_mm=tolerance_mm,
+        until=until,
+        other_patient=other_patient,
+        ends=ends,
+        registration=registration,
+        labels=None if labels is None else "mend",
+    )
+    cases = find_cases(
+        images, labels, contours=contours, landmarks=landmarks, organs=plan.organs, series=series
+    )
+    if trained is None and labels is None and any(case.contours is None for case in cases):
         raise InputError(_NO_START)
+    return run_plan(plan, cases, bool(organs), out, formats, overwrite, jobs, scheduler, progress)
+
+
+def run_plan(
+    plan: Plan,
+    cases: Sequence[CaseInputs],
+    named: bool,
+    out: Source | None,
+    formats: str | Sequence[str],
+    overwrite: bool,
+    jobs: Jobs,
+    scheduler: str | None,
+    progress: Progress,
+) -> Batch[Segmentation]:
+    """Carry out a plan on each case. `named` says that the user chose its organs."""
     batch: Batch[Segmentation] = Batch(case.name for case in cases)
     with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
         check_headers(batch, cases)
-        if trained is None:
-            require_organs([case.contours for case in cases], wanted, read_contours)
+        if plan.prior is None and plan.labels is None:
+            require_organs([case.contours for case in cases], plan.organs, read_contours)
         folder = None if out is None else output_folder(out)
         output = _Output(folder, chosen_formats(formats), overwrite, fingerprint(plan) if folder else "")
-        job = partial(_segment, plan, output)
-        batch.update(
-            {case.name: done for case, done in batch.run(job, cases, executor, progress, "Segmenting")}
-        )
-    for done in batch.values():
-        done.log_failed()
+        job, doing = partial(_segment, plan, output), "Checking" if plan.labels == "check" else "Segmenting"
+        batch.update({case.name: done for case, done in batch.run(job, cases, executor, progress, doing)})
     for name in batch.failures:
         if folder and (folder / safe_name(name) / REPORT_FILE).exists():
             batch.note(name, [f"Its folder in {folder} is not from this run."])
+    if plan.labels == "check":
+        _name_missing(batch, [organ.name for organ in plan.organs], named)
+    for done in batch.values():
+        done.log_failed()
     return batch
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """What to segment in each scan, and how."""
-
-    prior: Prior | None
-    organs: tuple[Organ, ...]
-    options: Options
-
-    @classmethod
-    def of(
-        cls,
-        prior: Prior | None,
-        organs: OrganNames,
-        match: MatchChoice,
-        tolerance_mm: float,
-        until: Stage,
-        other_patient: bool,
-        ends: Mapping[str, Sequence[float]],
-    ) -> Plan:
-        """Check the arguments of `segment` that have these names."""
-        wanted = required_organs(organs) if prior is None else among(prior.cohort.organs, organs)
-        return cls(prior, wanted, Options(match, tolerance_mm, until, other_patient, _planes(ends, wanted)))
-
-    def run(
-        self,
-        scan: Scan,
-        contours: Mapping[str, Sequence[Contour]],
-        landmarks: Landmarks | None,
-        progress: Progress,
-    ) -> Result:
-        names = [organ.name for organ in self.organs]
-        return segment_scan(
-            scan,
-            self.prior,
-            contours={name: drawn for name, drawn in contours.items() if name in names},
-            landmarks=landmarks,
-            organs=names if self.prior else None,
-            options=self.options,
-            progress=progress,
-        )
-
-
-def after_stage(
-    result: Result, scan: Scan, prior: Prior | None, stage: Stage, match: MatchChoice, progress: Progress
-) -> Result:
-    """Run one stage alone, from where the result stands."""
-    options = Options(match, next(iter(result.organs.values())).tolerance_mm)
-    return run_stage(result, scan, prior, stage, options=options, progress=progress)
+def _name_missing(batch: Batch[Segmentation], organs: Sequence[str], named: bool) -> None:
+    """A label that is not there is a failure, if it was asked for or other cases have it."""
+    expected = [name for name in organs if named or any(name in done.organs for done in batch.values())]
+    for case, done in batch.items():
+        if missing := [name for name in expected if name not in done.organs]:
+            batch.fail_in_part(case, f"Its label of the {listed(missing)} is missing or empty.")
 
 
 @dataclass(frozen=True)
@@ -229,25 +219,26 @@ def _segment(plan: Plan, output: _Output, case: CaseInputs, note: Note, progress
             if case.contours is None
             else read_contours(case.contours, plan.organs, drawn_on=case.image, note=notes.append)
         )
+        labels = _labels(plan, case, scan, notes.append)
         if folder and not output.overwrite:
-            names = [organ.name for organ in plan.organs] if plan.prior else drawn
-            require_replaceable(folder, scan_digest(scan), names, drawn)
-        result = plan.run(scan, drawn, load_landmarks(case.landmarks), progress)
+            guided, whole = [*drawn, *labels], plan.prior and plan.labels != "check"
+            names = [organ.name for organ in plan.organs] if whole else guided
+            require_replaceable(folder, scan_digest(scan), names, guided)
+        result = plan.run(scan, drawn, load_landmarks(case.landmarks), progress, labels, case.name)
         done = Segmentation.of(case.name, result, scan, plan.organs)
         if folder:
             facts = {"fingerprint": key, "notes": notes}
-            done, notes = saved(done, folder, output.formats, first_series(case), facts)
+            done, notes = saved(done, folder, output.formats, first_series(case), facts, scan=scan)
     for text in (*notes, *done.notes()):
         note(text)
     return done
 
 
-def _planes(ends: Mapping[str, Sequence[Any]], organs: Sequence[Organ]) -> dict[str, tuple[float, float]]:
-    planes = {}
-    for name, heights in ends.items():
-        try:
-            low, high = sorted(map(float, heights))
-        except ValueError:
-            raise InputError(f"The ends of the {name} must be two heights in mm, not {heights}.") from None
-        planes[known_name(name, [organ.name for organ in organs], "list of organs")] = low, high
-    return planes
+def _labels(plan: Plan, case: CaseInputs, scan: Scan, note: Note) -> dict[str, Volume]:
+    try:
+        return read_given(case.labels, plan.organs, scan, case.image, note) if plan.labels else {}
+    except EmptyLabels as error:
+        if plan.labels == "check" or plan.prior is None:
+            raise
+        note(f"{error} The prior alone has segmented this scan.")
+        return {}

@@ -30,6 +30,7 @@ from mreps.segmentation.result import OrganResult, Result
 from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.organs import known_name, named_organs
+from mreps.workflows.pictures import pictures_of
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -133,8 +134,9 @@ def saved(
     series: Series | None,
     facts: Mapping[str, object],
     scan_to_series: Array | None = None,
+    scan: Scan | None = None,
 ) -> tuple[Segmentation, list[str]]:
-    """Write it, with `facts` in its report. Return it as it now stands, and the report's notes."""
+    """Write it, with `facts` in its report and pictures of its `scan`. Return it, and the notes."""
     grid = {"shape": done.grid.shape, "matrix": done.grid.matrix}
     report = write_result(
         folder,
@@ -145,6 +147,7 @@ def saved(
         scan_to_series=scan_to_series,
         labels=done.labels,
         extra={**facts, "case": done.name, "image": done.image_digest, "grid": grid, "formats": formats},
+        pictures=pictures_of(done.result, scan.image) if scan else None,
     )
     return replace(done, folder=folder, revision=_revision(report)), report["notes"]
 
@@ -174,7 +177,7 @@ def require_replaceable(
 ) -> None:
     """Raise Occupied unless a result of this scan and these organs can replace all that the folder holds.
 
-    `drawn` are the organs that have contours. Edits are no loss if they are those of the `new` result.
+    `drawn` are the organs with contours or labels. Edits are no loss if they are the `new` result's.
     """
     if not (report := any_report(folder)):
         return
@@ -185,10 +188,12 @@ def require_replaceable(
     if others := [name for name in report["organs"] if name not in organs]:
         raise Occupied(f"{folder} holds a result with the {listed(others)}, which this one lacks.")
     if guided := [
-        name for name, organ in report["organs"].items() if organ["contours"] and name not in drawn
+        name
+        for name, organ in report["organs"].items()
+        if (organ["contours"] or organ["start"] == "given") and name not in drawn
     ]:
         raise Occupied(
-            f"{folder} holds a result from contours of the {listed(guided)}, which this one lacks."
+            f"{folder} holds a result from contours or labels of the {listed(guided)}, which this one lacks."
         )
     if report.get("edited") and not (new and _revision(report) == f"{crc32(result_to_bytes(new)):08x}"):
         raise Occupied(f"{folder} holds a result with edits.")

@@ -14,6 +14,7 @@ PLANES = {  # the directions, in LPS, of a picture's rows downwards and of its c
     "coronal": ((0, 0, -1), (1, 0, 0)),
     "sagittal": ((0, 0, -1), (0, 1, 0)),
 }
+SIDES = {"axial": ("R", "A"), "coronal": ("R", "S"), "sagittal": ("A", "S")}  # at the left, and at the top
 
 
 @dataclass(frozen=True, eq=False)

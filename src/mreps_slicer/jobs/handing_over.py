@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mreps import Prior, Segmentation, forget, train
+from mreps import Prior, Segmentation, forget, review, train
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress
@@ -17,6 +17,7 @@ from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.export import DICOM_FORMATS
 from mreps.io.dicom.series import Series
 from mreps.io.images.scans import read_scan
+from mreps.io.stored.overview import TABLE_FILE
 from mreps.io.stored.results import require_formats
 from mreps.workflows import warp as workflow
 from mreps.workflows.edit import saved_as_edited
@@ -57,8 +58,10 @@ def export(progress: Progress, inputs: Inputs, state: Array, to: Export) -> tupl
     done = Segmentation.of(folder.name, result, inputs.scan, organs_in(prior) if prior else ())
     done = replace(done, grid=inputs.grid, revision=to.revision)
     done, notes = saved_as_edited(
-        done, folder, chosen_formats(to.form), series, (), to.overwrite, to.world_to_series
+        done, inputs.scan, folder, chosen_formats(to.form), series, (), to.overwrite, to.world_to_series
     )
+    if (folder.parent / TABLE_FILE).exists():
+        review(folder.parent)
     said = [f"Written to {folder}.", *(note for note in notes if note not in result.notes)]
     if not np.allclose(to.world_to_series, np.eye(4)):
         said.append(

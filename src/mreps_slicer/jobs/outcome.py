@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mreps import OrganResult, Patch, Result
+from mreps import OrganResult, Patch, Result, Verdict
 from mreps.base.arrays import Array, norm
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
@@ -20,6 +20,7 @@ _FAVOUR_MM = 4.0
 class Shown:
     """One organ."""
 
+    verdict: Verdict
     surface: Surface
     doubt: Array
     flagged: Array
@@ -62,7 +63,9 @@ def outcome_of(result: Result, grid: Grid, notes: Sequence[str] = ()) -> Outcome
 def _shown(organ: OrganResult, mask: Volume) -> Shown:
     """`replace` leaves behind what a value has cached, which would be most of the message."""
     stages = {stage: replace(model) for stage, model in organ.stages.items()}
-    return Shown(replace(organ.surface), organ.doubt, organ.flagged, mask, replace(organ.model), stages)
+    return Shown(
+        organ.verdict, replace(organ.surface), organ.doubt, organ.flagged, mask, replace(organ.model), stages
+    )
 
 
 def masks_near(result: Result, grid: Grid) -> dict[str, Volume]:

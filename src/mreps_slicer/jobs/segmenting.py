@@ -4,16 +4,20 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+import mreps
 from mreps.base.arrays import Array
 from mreps.base.choices import MatchChoice, Stage
+from mreps.base.errors import InputError
 from mreps.base.progress import Progress
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
-from mreps.workflows import segment as workflow
+from mreps.io.stored.overview import GRADES, worst_of
 from mreps.workflows.edit import amended
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
+from mreps.workflows.inputs.given import segments_as_organs
+from mreps.workflows.plans import LabelUse, Plan, after_stage
 from mreps.workflows.segmentation import paint_in, restored
 from mreps_slicer.jobs.cache import Inputs, result_of, scan_at
 from mreps_slicer.jobs.outcome import Outcome, outcome_of
@@ -25,6 +29,7 @@ class Settings:
     match: MatchChoice
     tolerance_mm: float
     other_patient: bool
+    registration: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,8 @@ class Start:
     painted: dict[str, Volume]  # by segment name
     landmarks: Landmarks | None
     ends: dict[str, tuple[float, float]]
+    labels: dict[str, Volume]  # whole organs from any source, by segment name
+    values: dict[str, int]  # their label values
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class CaseRow:
     images: str  # the folder or manifest
     prior: str | None
     folder: str  # of its result; empty if it failed
+    verdict: str  # of its worst organ
     patches: int
     notes: tuple[str, ...]
     failure: str | None
@@ -53,19 +61,31 @@ def preload(progress: Progress, inputs: Inputs) -> None:
 
 
 def segment(progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: Stage) -> Outcome:
-    (scan, notes), prior = scan_at(inputs.scan_file), inputs.prior(progress)
-    organs = settings.organs if prior else dict.fromkeys([*start.painted, *start.contours])
-    plan = workflow.Plan.of(
-        prior, organs, settings.match, settings.tolerance_mm, until, settings.other_patient, start.ends
-    )
+    return _run(progress, inputs, start, settings, until, "mend" if start.labels else None)
+
+
+def check(progress: Progress, inputs: Inputs, start: Start, settings: Settings) -> Outcome:
+    if not start.labels:
+        raise InputError("There is nothing to check. Choose a segmentation.")
+    return _run(progress, inputs, start, settings, "voxel", "check")
+
+
+def _run(
+    progress: Progress, inputs: Inputs, start: Start, settings: Settings, until: Stage, use: LabelUse | None
+) -> Outcome:
+    (scan, said), prior, options = scan_at(inputs.scan_file), inputs.prior(progress), vars(settings)
+    if not (prior or (start.labels and settings.organs)):
+        options = options | {"organs": dict.fromkeys([*start.painted, *start.contours, *start.labels])}
+    plan, notes = Plan.of(prior, **options, until=until, ends=start.ends, labels=use), list(said)
     painted = read_contours(start.painted, plan.organs) if start.painted else {}
-    return outcome_of(plan.run(scan, painted | start.contours, start.landmarks, progress), inputs.grid, notes)
+    labels = segments_as_organs(start.labels, start.values, plan.organs, notes.append) if use else {}
+    return outcome_of(
+        plan.run(scan, painted | start.contours, start.landmarks, progress, labels), inputs.grid, notes
+    )
 
 
 def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: Stage, match: MatchChoice) -> Outcome:
-    result = workflow.after_stage(
-        result_of(state), inputs.scan, inputs.prior(progress), stage, match, progress
-    )
+    result = after_stage(result_of(state), inputs.scan, inputs.prior(progress), stage, match, progress)
     return outcome_of(result, inputs.grid)
 
 
@@ -73,16 +93,33 @@ def segment_folder(
     progress: Progress, images: str, out: str, prior: str | None, contours: str | None, settings: Settings
 ) -> tuple[CaseRow, ...]:
     _cases.cache_clear()
-    batch = workflow.segment(images, prior, out=out, contours=contours, **vars(settings), progress=progress)
+    batch = mreps.segment(images, prior, out=out, contours=contours, **vars(settings), progress=progress)
+    return _rows(batch, images, prior)
+
+
+def check_folder(
+    progress: Progress, images: str, out: str, prior: str | None, labels: str | None, settings: Settings
+) -> tuple[CaseRow, ...]:
+    _cases.cache_clear()
+    options = {name: value for name, value in vars(settings).items() if name != "match"}
+    return _rows(mreps.check(images, labels, prior, out=out, **options, progress=progress), images, prior)
+
+
+def _rows(batch: mreps.Batch[mreps.Segmentation], images: str, prior: str | None) -> tuple[CaseRow, ...]:
+    """Return the cases that have results, worst first, and then the others."""
 
     def row(name: str) -> CaseRow:
         done, notes = batch.get(name), tuple(batch.notes.get(name, ()))
-        patches = sum(len(organ.patches) for organ in done.organs.values()) if done else 0
-        return CaseRow(
-            name, images, prior, str(done.folder) if done else "", patches, notes, batch.failures.get(name)
-        )
+        if done is None:
+            return CaseRow(name, images, prior, "", "failed", 0, notes, batch.failures[name])
+        gaps = [batch.gaps[name]] if name in batch.gaps else []
+        grade = worst_of(["failed"] if gaps else [organ.verdict.grade for organ in done.organs.values()])
+        patches = sum(len(organ.patches) for organ in done.organs.values())
+        return CaseRow(name, images, prior, str(done.folder), grade, patches, (*gaps, *notes), None)
 
-    return tuple(map(row, batch.names))
+    return tuple(
+        sorted(map(row, batch.names), key=lambda one: (bool(one.failure), GRADES.index(one.verdict)))
+    )
 
 
 def open_case(progress: Progress, case: CaseRow) -> tuple[Scan, Outcome, str | None]:

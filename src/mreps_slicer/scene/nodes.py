@@ -19,6 +19,7 @@ LPS_TO_RAS = RAS_TO_LPS  # the map is its own inverse
 ROUNDING_MM = 0.2  # positions with one decimal are less far off than this
 ROLE = "mreps.role"  # attribute: what a node is to mreps
 ORGAN = "mreps.organ"  # attribute
+FAILED = "mreps.failed"  # attribute of a result: the IDs, in JSON, of the segments that are not to be used
 IMAGE = "mreps.image"  # reference
 RESULT, BOUNDARY = "result", "boundary"  # the roles of a result's segmentation and of its models
 

@@ -1,5 +1,7 @@
 """Segments to and from masks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import slicer
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
@@ -9,7 +11,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.masks import occupied_box
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.standards import style_of
+from mreps.io.standards import colours_of, style_of
 from mreps_slicer.scene.nodes import Node, add_node, to_lps
 
 _MARGIN = 4  # empty voxels kept round a segment, so that it does not seem to run off its image
@@ -35,10 +37,13 @@ def open_editor(segmentation: Node, image: Node) -> None:
     editor.setSourceVolumeNode(image)
 
 
-def add_segment(node: Node, organ: str) -> str:
-    """Add an empty segment with the organ's standard name, colour and terminology; return its ID."""
+def add_segment(node: Node, organ: str, among: Iterable[str]) -> str:
+    """Add an empty segment with the organ's standard name and terminology; return its ID.
+
+    Its colour can be told from those of the organs that it is `among`.
+    """
     style = style_of(organ)
-    key = node.GetSegmentation().AddEmptySegment("", style.title, style.colour)
+    key = node.GetSegmentation().AddEmptySegment("", style.title, colours_of(among)[organ])
     node.GetSegmentation().GetSegment(key).SetTerminology(style.terminology)
     return key
 
@@ -47,6 +52,12 @@ def segment_names(node: Node) -> dict[str, str]:
     """Return the segments' names by ID."""
     segmentation = node.GetSegmentation()
     return {key: segmentation.GetSegment(key).GetName() for key in segmentation.GetSegmentIDs()}
+
+
+def label_values(node: Node) -> dict[str, int]:
+    """Return the segments' label values by name."""
+    segmentation = node.GetSegmentation()
+    return {name: segmentation.GetSegment(key).GetLabelValue() for key, name in segment_names(node).items()}
 
 
 def masks_of(node: Node, image_grid: Grid) -> dict[str, Volume]:

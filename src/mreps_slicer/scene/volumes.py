@@ -1,5 +1,6 @@
 """Volume nodes to and from volumes."""
 
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,8 @@ from mreps.base.errors import InputError
 from mreps.imaging.volume import DICOM_MODALITIES, Grid, Scan, Volume
 from mreps.io.worlds import frame_if_unmoved
 from mreps_slicer.scene.nodes import LPS_TO_RAS, Node, in_scene, to_lps
+
+_FRAME = "mreps.frame"  # attribute
 
 
 def grid_of(node: Node) -> Grid:
@@ -35,8 +38,16 @@ def scan_of(channels: Sequence[Node]) -> Scan:
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(channels[0])
     modality = DICOM_MODALITIES.get(hierarchy.GetItemAttribute(item, "DICOM.Modality")) if item else None
-    first = _first_file(channels[0])
-    return Scan(volumes, modality, frame_if_unmoved(Path(first), volumes[0].grid) if first else None)
+    return Scan(volumes, modality, _frame_of(channels[0], volumes[0].grid))
+
+
+def _frame_of(node: Node, grid: Grid) -> str | None:
+    """Return the hash of a volume's DICOM frame of reference, while it lies where that frame puts it."""
+    if kept := node.GetAttribute(_FRAME):
+        frame, corners = json.loads(kept)
+        return frame if np.allclose(np.sort(grid.corners, axis=0), corners, atol=0.02) else None
+    first = _first_file(node)
+    return frame_if_unmoved(Path(first), grid) if first else None
 
 
 def name_for_files(node: Node) -> str:
@@ -66,6 +77,8 @@ def add_volume(volume: Volume, name: str) -> Node:
 def add_scan(scan: Scan, name: str) -> list[Node]:
     """Add a node for each channel. CT gets a soft-tissue window."""
     nodes = [add_volume(channel, name) for channel in scan.channels]
+    if scan.frame:
+        nodes[0].SetAttribute(_FRAME, json.dumps([scan.frame, np.sort(scan.grid.corners, axis=0).tolist()]))
     if scan.modality == "ct":
         nodes[0].GetDisplayNode().SetAutoWindowLevel(False)
         nodes[0].GetDisplayNode().SetWindowLevel(400, 40)

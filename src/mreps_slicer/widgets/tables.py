@@ -72,6 +72,12 @@ class Table:
             widget.selectRow(self.keys.index(current))
         self._filling = False
 
+    def fit_rows(self, most: int) -> None:
+        """Be as tall as the rows, or as so many of them."""
+        widget = self._widget
+        rows = sum(map(widget.rowHeight, range(min(widget.rowCount, most))))
+        widget.setFixedHeight(widget.horizontalHeader().height + rows + 2 * widget.frameWidth)
+
     def step(self, by: int) -> None:
         """Pick the next or the previous row, round the ends; the first or last if none is selected."""
         keys = self.keys

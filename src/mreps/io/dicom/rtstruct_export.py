@@ -15,7 +15,7 @@ from mreps.io.dicom.writing import algorithm, derived_from, encoded, image_refer
 from mreps.io.files import Source
 from mreps.io.labels.plane_masks import even_odd
 from mreps.io.labels.segments import UNREVIEWED
-from mreps.io.standards import style_of
+from mreps.io.standards import colours_of, style_of
 
 Sections = Sequence[tuple[Slice, Contour]]
 
@@ -69,7 +69,7 @@ def write_sections(
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
         RTReferencedSeriesSequence=[images],
     )
-    numbered = list(enumerate(organs, 1))
+    numbered, colours = list(enumerate(organs, 1)), colours_of(organs)
     dataset.update(
         item(
             SeriesNumber=None,
@@ -91,15 +91,17 @@ def write_sections(
                 )
                 for number, name in numbered
             ],
-            ROIContourSequence=[_shapes(number, name, organs[name], references) for number, name in numbered],
+            ROIContourSequence=[
+                _shapes(number, colours[name], organs[name], references) for number, name in numbered
+            ],
             RTROIObservationsSequence=[_observation(number, name) for number, name in numbered],
         )
     )
     save(target, dataset)
 
 
-def _shapes(number: int, name: str, found: Sections, references: Mapping[Slice, bytes]) -> Any:
-    colour = [round(255 * part) for part in style_of(name).colour]
+def _shapes(number: int, rgb: tuple[float, ...], found: Sections, references: Mapping[Slice, bytes]) -> Any:
+    colour = [round(255 * part) for part in rgb]
     contours = b"".join(
         encoded(
             ContourImageSequence=references[part],

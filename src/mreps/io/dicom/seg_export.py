@@ -13,11 +13,10 @@ from mreps.io.dicom.writing import algorithm, derived_from, encoded, image_refer
 from mreps.io.files import Source
 from mreps.io.labels.plane_masks import even_odd
 from mreps.io.labels.segments import UNREVIEWED
-from mreps.io.standards import Code, style_of
+from mreps.io.standards import Code, cielab, colours_of, style_of
 
 _SEGMENTATION_STORAGE = "1.2.840.10008.5.1.4.1.1.66.4"
 _SERIES_NUMBER = 300
-_RGB_TO_XYZ = np.array([[0.4361, 0.3851, 0.1431], [0.2225, 0.7169, 0.0606], [0.0139, 0.0971, 0.7141]])  # D50
 
 
 def write_seg(
@@ -46,7 +45,10 @@ def write_seg(
             ContentCreatorName="",
             SegmentationType="BINARY",
             SegmentsOverlap="YES" if _overlap(frames) else "NO",
-            SegmentSequence=[_segment(n, name, name in guided) for n, name in enumerate(surfaces, 1)],
+            SegmentSequence=[
+                _segment(n, name, colour, name in guided)
+                for n, (name, colour) in enumerate(colours_of(surfaces).items(), 1)
+            ],
             ReferencedSeriesSequence=encoded(
                 SeriesInstanceUID=series.uid,
                 ReferencedInstanceSequence=b"".join(
@@ -136,7 +138,7 @@ def _own(segment: int, part: Slice, rank: int) -> bytes:
     )
 
 
-def _segment(number: int, name: str, guided: bool) -> Any:
+def _segment(number: int, name: str, colour: tuple[float, ...], guided: bool) -> Any:
     style = style_of(name)
     kind = item(**_code(style.kind))
     if style.side:
@@ -146,7 +148,7 @@ def _segment(number: int, name: str, guided: bool) -> Any:
         SegmentLabel=short_name(name),
         SegmentAlgorithmType=algorithm(guided),
         SegmentAlgorithmName="mreps",
-        RecommendedDisplayCIELabValue=_cielab(np.array(style.colour)),
+        RecommendedDisplayCIELabValue=_cielab(colour),
         SegmentedPropertyCategoryCodeSequence=[item(**_code(style.category))],
         SegmentedPropertyTypeCodeSequence=[kind],
     )
@@ -160,10 +162,7 @@ def _decimals(values: Any) -> str:
     return "\\".join(f"{value:.9g}" for value in np.ravel(values))
 
 
-def _cielab(colour: Array) -> list[int]:
+def _cielab(colour: tuple[float, ...]) -> list[int]:
     """Return an sRGB colour as DICOM stores CIELab (PS3.3, C.10.7.1.1)."""
-    linear = np.where(colour > 0.04045, ((colour + 0.055) / 1.055) ** 2.4, colour / 12.92)
-    shares = _RGB_TO_XYZ @ linear / _RGB_TO_XYZ.sum(axis=1)
-    x, y, z = np.where(shares > 0.008856, np.cbrt(shares), 7.787 * shares + 16 / 116)
-    scaled = [(116 * y - 16) / 100, (500 * (x - y) + 128) / 255, (200 * (y - z) + 128) / 255]
+    scaled = (np.array(cielab(colour)) + [0, 128, 128]) / [100, 255, 255]
     return [round(0xFFFF * part) for part in np.clip(scaled, 0, 1)]

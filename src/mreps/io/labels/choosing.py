@@ -18,17 +18,26 @@ _PLACE = re.compile(r"([-_ .]+(\d+|top|middle|mid|bottom|contours?|curves?|axial
 class MissingOrgans(InputError):
     """A source holds none of the organs that were asked for."""
 
+    empty = False  # it holds no other either
+
 
 def report_missing(
-    source: object, organs: Sequence[Wanted], found: Iterable[str], present: str, note: Note
+    source: object,
+    organs: Sequence[Wanted],
+    found: Iterable[str],
+    present: str,
+    note: Note,
+    empty: bool = False,
 ) -> None:
     """Note each organ that was not found; raise MissingOrgans if none was."""
     names = set(found)
     missing = [o.name if o.value is None else f"{o.name} ({o.value})" for o in organs if o.name not in names]
     if not names:
-        raise MissingOrgans(
+        error = MissingOrgans(
             f"{source} has no {listed(missing)}. It holds {present}; name one with --organ NAME=VALUE."
         )
+        error.empty = empty
+        raise error
     if missing and UNNAMED not in names:
         note(f"{source} has no {listed(missing)}; it holds {present}.")
 

@@ -17,6 +17,7 @@ from mreps.io.labels.segments import segments_of
 from mreps.io.labels.sources import union_of
 from mreps.io.organs import Wanted
 
+NO_VALUES = "no label values"
 _NEAR_INTEGER = 0.01
 _BYTE = 255
 
@@ -41,7 +42,7 @@ def masks_in(
         name: union_of([image.layers[0].with_array(labels == value) for value in own])
         for name, own in by_value(organs, values, stem, note).items()
     }
-    return masks, f"the label values {listed(f'{value:g}' for value in values)}"
+    return masks, f"the label values {listed(f'{value:g}' for value in values)}" if values else NO_VALUES
 
 
 def whole_labels(array: Array, source: object) -> tuple[Array, list[float]]:

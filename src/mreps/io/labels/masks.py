@@ -13,8 +13,11 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.files import Note, ignore
 from mreps.io.images.scans import require_overlap
+from mreps.io.images.squaring import squared
 from mreps.io.labels.choosing import lone_organ, report_missing, require_named
-from mreps.io.labels.label_maps import masks_in
+from mreps.io.labels.label_maps import NO_VALUES, masks_in
+from mreps.io.labels.probabilities import are_probabilities, probabilities_in
+from mreps.io.labels.segments import segments_of
 from mreps.io.labels.sources import (
     Backdrop,
     dicom_kind,
@@ -74,7 +77,7 @@ def masks_against(
             present += f" ({name or 'it'} is empty)"
     if not unnamed:
         require_named(title_of(source), organs, kept)
-    report_missing(title_of(source), organs, kept, present, note)
+    report_missing(title_of(source), organs, kept, present, note, bool(masks) or present == NO_VALUES)
     return kept
 
 
@@ -85,7 +88,8 @@ def _each_own(
     for organ, parts in own_sources(sources, organs).items():
         found = [_masks(resolved(part, [organ]), [organ], backdrop, note, organ.name)[0] for part in parts]
         if own := [mask for one in found for mask in one.values()]:
-            masks[organ.name] = union_of(own)
+            hard = [mask.with_array(mask.array > 0.5) for mask in own] if backdrop.soft and own[1:] else own
+            masks[organ.name] = union_of(hard)
     return masks
 
 
@@ -101,6 +105,9 @@ def _masks(
         names = lone_organ(organs, stem)
         return {name: _solid(read_surface(source) if kind else source) for name in names}, "one surface"
     image = label_image(source, backdrop.world, note)
+    if backdrop.soft and not segments_of(image, title_of(source)) and are_probabilities(image.layers):
+        layers = [squared(layer, title_of(source), note) for layer in image.layers]
+        return probabilities_in(layers, organs, title_of(source), stem)
     return masks_in(image, organs, backdrop.grid if backdrop.bounds else None, title_of(source), stem, note)
 
 

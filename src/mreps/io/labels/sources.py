@@ -35,6 +35,7 @@ class Backdrop:
     world: World = ANY_WORLD
     grid: Grid | None = None
     bounds: bool = True  # labels must overlap the grid, and contours are filled only on it
+    soft: bool = False  # maps of probabilities are taken as they are, in place of masks
 
 
 @dataclass(frozen=True)

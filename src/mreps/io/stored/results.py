@@ -25,6 +25,7 @@ from mreps.io.stored import vocabulary
 from mreps.io.stored.archive import Format, pack, read_archive, write_archive
 from mreps.io.stored.codec import Vocabulary, Word
 from mreps.io.stored.mrep_file import write_mrep
+from mreps.io.stored.pictures import Pictures, write_pictures
 from mreps.io.stored.report_file import fit_report, organ_report
 from mreps.io.stored.result_folders import LABEL_MAP_FILE, REPORT, replacing
 from mreps.io.stored.upgrades import parts_1, results_1
@@ -69,6 +70,7 @@ def write_result(
     scan_to_series: Array | None = None,
     labels: Mapping[str, object] = {},
     extra: Mapping[str, Any] = {},
+    pictures: Pictures | None = None,
 ) -> dict[str, Any]:
     """Write the models, the segmentation on `grid` and any other formats; return the report.
 
@@ -87,6 +89,8 @@ def write_result(
             )
         write_archive(draft / RESULT_FILE, result, RESULT)
         write_segments(draft / SEGMENTATION_FILE, masks, values, unreviewed=True)
+        if pictures is not None:
+            write_pictures(draft, pictures)
         if "nifti" in formats:
             report["notes"] += write_label_map(draft / LABEL_MAP_FILE, masks, values)
         if series and DICOM_FORMATS.keys() & formats:

@@ -1,6 +1,7 @@
 """`demo`, with its picture."""
 
 from mreps.reports.verbs import then
+from mreps.reports.verbs.results import review
 from mreps.workflows import demo as workflow
 from mreps.workflows.batch import outputs
 
@@ -10,6 +11,7 @@ def _picture(shown: workflow.Demo) -> None:
 
     with outputs(shown.folder) as draft:
         write_picture(shown, draft / shown.picture.name)
+    review(shown.folder / "results")
 
 
 demo = then(workflow.demo, _picture)
