@@ -184,8 +184,8 @@ class Frame:
         if self.one_patient and not any_patient:
             if not vouched or match.bones_seen > _ENOUGH_BONES:
                 raise InputError(
-                    "This prior is one patient's, and the bones in this scan are not that patient's. Check the "
-                    "scan and the prior; to use them together anyway, choose the option --other-patient."
+                    "This prior is one patient's, and the bones in this scan are not that patient's. "
+                    "Check the scan and the prior; to use them together anyway, choose the option --other-patient."
                 )
             return ("The scan shows too little bone to tell that it is this patient's. Check that it is.",)
         return ()

@@ -1,4 +1,4 @@
-"""Finding the organs in a whole scan by learning: each voxel says where it lies in the prior's frame, and votes."""
+"""Finding the organs in a whole scan by learning: each voxel says how far it lies from them, and votes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -178,7 +178,7 @@ class Localiser:
     def _samples(
         self, scan: Scan, organs: Mapping[str, Array], count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        """Return inputs, and for each head its targets: whether the voxel is near, its offset, and a weight."""
+        """Return inputs, and each head's targets: whether the voxel is near, its offset, and a weight."""
         image, voxels = self._filtered(scan)
         points = image.grid.world(voxels)
         heads = [(self.centre, np.diag(self.spread_mm**2), 1.0)]
@@ -195,10 +195,10 @@ class Localiser:
         some = rng.choice(len(voxels), count, p=chances / chances.sum())
         linear = random_linear(groups(count), 0.1, 0.13, rng)
         wrong = rng.random(len(linear)) < 0.25
-        for group in np.flatnonzero(wrong):
+        for number in np.flatnonzero(wrong):
             flipped = is_stack(scan.grid) and rng.random() < 0.3
             angle = rng.normal(0, 0.6) if flipped else rng.uniform(0.55, 2 * np.pi - 0.55)
-            linear[group] = (turn(angle) @ (MIRROR if flipped else np.eye(4)))[:3, :3] @ linear[group]
+            linear[number] = (turn(angle) @ (MIRROR if flipped else np.eye(4)))[:3, :3] @ linear[number]
         values = self.stencil.read(image, voxels[some], self.stencil.distorted(linear, 0.17, rng))
         values = relit(values, self.stencil.columns, *((0.12, 0.1) if self.span_hu else (0.2, 0.15)), rng)
         far = self.stencil.columns == SOFTER  # another scan's field of view may end sooner
@@ -274,13 +274,13 @@ def _evened(values: Array, reach: Array) -> Array:
     tissue = values > 0.5 * values.mean()
     usual = np.float32(values[tissue].mean() if tissue.any() else 1)
     sums, counts = ndimage.gaussian_filter(
-        np.float32([values * tissue, tissue]), reach, truncate=2, axes=(1, 2, 3)
+        np.array([values * tissue, tissue], np.float32), reach, truncate=2, axes=(1, 2, 3)
     )
     return 1.5 * np.log(values / ((sums + 0.15 * usual) / (counts + 0.15)) + 0.25)
 
 
 def _slope(outputs: Array, targets: Array) -> Array:
-    """The slope of each offset's Student-like log likelihood where the voxel is near, and of the odds of that."""
+    """The slope of each offset's Student-like log likelihood where the voxel is near, and of those odds."""
     said, true = (each.reshape(len(each), -1, 5) for each in (outputs, targets))
     misses, variance = said[..., 1:4] - true[..., 1:4], np.exp(2 * said[..., 4:].clip(-3, 2))
     squares, near = dot(misses, misses)[..., None], true[..., :1]

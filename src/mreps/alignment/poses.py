@@ -1,4 +1,4 @@
-"""Aligning labelled scans with one another: by their organs' centres, and by a turn about z where they need one."""
+"""Aligning labelled scans with one another: by their organs' centres and, if need be, by a turn about z."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -80,7 +80,7 @@ def _usual_places(centroids: Sequence[Mapping[str, Array]], poses: Mapping[int, 
 
 
 def _rings(case: Outline, names: Sequence[str], centre: Array, spread: Array) -> Array:
-    """Return (image and labels, heights, rings, angles). Only what varies round a ring or with height is kept."""
+    """Return (image and labels, heights, rings, angles), less each ring's mean over the heights."""
     radius = np.sqrt(np.mean(spread[:2] ** 2)) * 1.4
     ring = radius * RINGS[:, None] * np.exp(2j * np.pi * np.arange(ANGLES) / ANGLES)
     points = centre + np.stack(

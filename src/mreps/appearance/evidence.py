@@ -26,10 +26,15 @@ class Evidence:
     sd_mm: Volume | float  # of that distance, where the boundary is near
     boundary: Boundary | None = None  # from a match that finds points, each with a trust of its own
 
+    @property
+    def sd(self) -> Volume:
+        """The SD everywhere. An even one is a single voxel, which stands in for all others."""
+        if isinstance(self.sd_mm, Volume):
+            return self.sd_mm
+        return self.depth.with_array(np.full((1, 1, 1), self.sd_mm, np.float32))
+
     def sd_at(self, points: Array) -> Array:
-        return (
-            self.sd_mm.sample(points) if isinstance(self.sd_mm, Volume) else np.full(len(points), self.sd_mm)
-        )
+        return self.sd.sample(points)
 
     @classmethod
     def of_boundary(
@@ -44,7 +49,7 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """An organ as the stages have it so far: the posterior's m-rep, and the solid that it and the image give."""
+    """An organ so far: the posterior's m-rep, and the solid that it and the image give."""
 
     model: MRep
     depth: Volume | None = None  # None while the m-rep is all that is known
@@ -57,18 +62,16 @@ class Estimate:
 
 
 Evaluation = Callable[[Source, Mapping[str, Estimate], Sequence[str]], Mapping[str, Evidence]]
-"""One evaluation of a match: given all the organs' estimates, the evidence on those named, where it has any."""
+"""One evaluation of a match: given all the organs' estimates, any evidence on those named."""
 
 
 def fused(first: Evidence, *others: Evidence) -> Evidence:
     """Return the precision-weighted mean, on the lattice of the first and with its SD."""
     if not others:
         return first
-    grid, total, precision = first.depth.grid, np.float32(0), np.float32(0)
-    for one in (first, *others):
-        sd = one.sd_mm
-        sds = np.float32(sd) if not isinstance(sd, Volume) else averaged(sd, grid).array
-        total = total + (one.depth.array if one is first else depth_on(one.depth, grid)) / sds**2
-        precision = precision + 1 / sds**2
-    depth = solid(first.depth.with_array(total / precision))
+    grid, every = first.depth.grid, (first, *others)
+    depths = [first.depth.array, *(depth_on(one.depth, grid) for one in others)]
+    weights = [(one.sd if one.sd.array.size == 1 else averaged(one.sd, grid)).array ** -2 for one in every]
+    total = sum(depth * weight for depth, weight in zip(depths, weights, strict=True))
+    depth = solid(first.depth.with_array(np.asarray(total / sum(weights))))
     return Evidence(depth, first.sd_mm) if depth else first

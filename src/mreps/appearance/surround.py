@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mreps.appearance.view import Source
-from mreps.base.arrays import Array, freeze, unit
+from mreps.base.arrays import Array, freeze, known_median, unit
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import moments
 from mreps.imaging.volume import Volume
@@ -49,7 +49,7 @@ class Surround:
         return cls(profiles, float(np.median(source.squashed(within[None]))))
 
     def resemblance(self, usual: Array) -> float:
-        """Return the correlation with usual profiles, over the sides that both have; 1 if those are too few."""
+        """Return the correlation with usual profiles, over the sides that both have; 1 if too few."""
         both = np.isfinite(self.profiles + usual).all(axis=1)
         if both.sum() < 3:
             return 1.0
@@ -58,4 +58,4 @@ class Surround:
 
 
 def usual_profiles(surrounds: list[Surround]) -> Array:
-    return np.ma.median(np.ma.masked_invalid([one.profiles for one in surrounds]), axis=0).filled(np.nan)
+    return known_median([one.profiles for one in surrounds])

@@ -35,7 +35,7 @@ class Source:
         return np.stack([averaged(channel, grid).array for channel in self.scan.channels])
 
     def squashed(self, values: Array) -> Array:
-        """Return values (channels, ...) on the scale that networks read, where soft tissues lie 1 or so apart."""
+        """Return values (channels, ...) on the networks' scale, where soft tissues lie 1 or so apart."""
         squashed = np.empty_like(values, np.float32)
         for number, channel in enumerate(values):
             if self.hounsfield and not number:

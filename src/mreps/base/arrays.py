@@ -50,6 +50,11 @@ def bounds(points: Array) -> tuple[Array, Array]:
     return columns.min(axis=1), columns.max(axis=1)
 
 
+def known_median(arrays: list[Array]) -> Array:
+    """Return the median at each place over the arrays that are not NaN there."""
+    return np.ma.median(np.ma.masked_invalid(arrays), axis=0).filled(np.nan)  # type: ignore[no-untyped-call]
+
+
 def runs(starts: Array, stops: Array) -> tuple[Array, Array]:
     """Return every whole number of every range, after the place of the range that it comes from."""
     counts = stops - starts

@@ -17,8 +17,8 @@ LEAST_PIECE = 0.3  # of the largest: a smaller piece is an island
 def depth_of(field: Volume, margin_mm: float, including: Array | None = None) -> Volume:
     """Return the depth in the part where a field is positive, which must not be empty.
 
-    The boundary stays where the field changes sign, to a share of a voxel. The result is on the field's
-    lattice, and reaches `margin_mm` beyond the solid and any points `including`; the solid ends with the field.
+    The boundary stays where the field changes sign, to a share of a voxel. The solid ends with the field.
+    The result is on the field's lattice, and reaches `margin_mm` beyond the solid and any points `including`.
     """
     grid, box = field.grid, occupied_box(field.array > 0)
     low, high = np.array([(part.start, part.stop - 1) for part in box], float).T

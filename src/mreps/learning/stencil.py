@@ -90,7 +90,7 @@ class Stencil:
         return image.read((voxels @ image.strides)[:, None] + steps, self.columns)
 
     def distorted(self, linear: Array, jitter: float, rng: np.random.Generator) -> Array:
-        """Return the offsets under each of some linear maps (g, 3, 3), each astray by a share of its length."""
+        """Return the offsets under some linear maps (g, 3, 3), each astray by a share of its length."""
         noise = rng.standard_normal((len(linear), *self.offsets.shape)) * norm(self.offsets)[:, None]
         return self.offsets @ linear.swapaxes(1, 2) + jitter * noise
 

@@ -1,4 +1,4 @@
-"""Weighing what the user drew against the image: where it places the prior, and what of it cannot be meant."""
+"""Weighing a drawing against the image: where it places the prior, and what of it cannot be meant."""
 
 from collections.abc import Mapping, Sequence
 
@@ -19,7 +19,7 @@ ELSEWHERE = 0.1  # the share of the drawn area in the organ, below which the dra
 
 
 def shift_to(model: MRep, contours: Sequence[Contour]) -> Array:
-    """Return the shift that brings an m-rep to contours that lie far from it, and leaves it if they lie near."""
+    """Return the shift that brings an m-rep to contours; a single one that lies near moves nothing."""
     points = np.concatenate([contour.points for contour in contours])
     if len(sections_of(contours)) > 1:
         return (points.min(axis=0) + points.max(axis=0) - model.tips.min(axis=0) - model.tips.max(axis=0)) / 2

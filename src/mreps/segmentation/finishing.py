@@ -56,7 +56,7 @@ class Setting:
         planes: tuple[Plane, ...],
         depth: Volume,
     ) -> Finished:
-        """Return the result of a course, whose solid is `depth` in the scan's world before `planes` cut it."""
+        """Return a course's result, whose solid is `depth` in the scan's world before `planes` cut it."""
         assert last.depth is not None
         planes = (*planes, *faces_cutting(self.grid, trimmed(depth, planes)))
         surface = surface_of(trimmed(depth, planes))
@@ -123,6 +123,7 @@ class Setting:
 
 def _on(surface: Surface, planes: Sequence[Plane]) -> Array:
     return np.any(
-        [plane.beyond(surface.vertices) > -0.05 for plane in planes] or [np.zeros(len(surface.vertices))],
+        [plane.beyond(surface.vertices) > -0.05 for plane in planes]
+        or [np.zeros(len(surface.vertices), bool)],
         axis=0,
     )

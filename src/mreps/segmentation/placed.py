@@ -17,6 +17,7 @@ from mreps.base.errors import InputError
 from mreps.base.progress import Progress, silent
 from mreps.fitting.drawing import Drawing, sections_of
 from mreps.fitting.landmarks import Pins
+from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import moments
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.transforms import affine
@@ -36,7 +37,8 @@ from mreps.uncertainty.verdict import Alarm, error_share
 
 Contours = Mapping[str, Sequence[Contour]]
 LEAST_SEEN = 0.1  # of an organ's boundary
-MISFIT = 2.0  # the evidence's error between the drawn planes, over its misfit on them
+MIX = 0.7
+MISFIT = 0.5  # the evidence's error between the drawn planes, over its misfit on them
 SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 MENDED = 0.25  # of the tolerance: the likely error beside an edit
 
@@ -108,7 +110,7 @@ class Placed:
         contours, notes = self._meant(contours)
         guidance = {name: self._guidance(name, contours.get(name, ())) for name in self.prior.organs}
         courses = {}
-        for name, organ in self.prior.organs.items():
+        for name, known in self.prior.organs.items():
             mean, marks = (
                 self.means[name],
                 [one.transformed(self.scan_to_prior) for one in contours.get(name, ())],
@@ -117,7 +119,7 @@ class Placed:
             start = (
                 starts[name].transformed(self.scan_to_prior)
                 if name in starts
-                else started(organ, guidance[name], guess)
+                else started(known, guidance[name], guess)
             )
             if self.source.shows(start.tips).mean() >= LEAST_SEEN:
                 courses[name] = Course.starting(start)
@@ -239,13 +241,16 @@ class Placed:
     def _with_sections(self, course: Course, drawn: Sequence[Contour]) -> Course:
         """Let the drawn sections' own match speak, as far as the prior's has missed them."""
         depth = course.estimate.depth
-        if depth is None or len(sections_of(drawn)) < 2:
+        if depth is None or not course.evidence or len(sections_of(drawn)) < 2:
             return course
-        own, theirs = MISFIT * course.misfit_mm, SD * moments(depth)[1]
-        if own > 0.4 * theirs:
+        theirs, last = SD * moments(depth)[1], course.evidence[-1]
+        sds = last.sd_at(Boundary.of_field(depth).thinned(300).points)
+        scale = MIX * max(1, MISFIT * course.misfit_mm / np.sqrt(np.mean(sds**2)))
+        if scale * np.quantile(sds, 0.8) > 0.35 * theirs:
             with suppress(InputError):  # sections that cannot stand alone are still followed
                 marks = [contour.transformed(self.scan_to_prior) for contour in drawn]
                 sections = SectionsMatch.of(self.source.scan, marks).evidence
+                own = last.sd.with_array(scale * last.sd.array)
                 depth = fused(Evidence(depth, own), Evidence(sections.depth, theirs)).depth
         return replace(course, estimate=Estimate(course.estimate.model, depth))
 

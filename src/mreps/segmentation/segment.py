@@ -78,8 +78,8 @@ def segment_scan(
     failed = [organ.verdict.grade == "failed" for organ in result.organs.values()]
     if all(failed) and not (placement.sure or drawn or landmarks):
         raise InputError(
-            f"Nothing in this scan is like the {listed(names)} of the training scans. Check that it shows the "
-            "same body part, in the same kind of image; or draw the organ on three slices."
+            f"Nothing in this scan is like the {listed(names)} of the training scans. Check that it "
+            "shows the same body part, in the same kind of image; or draw the organ on three slices."
         )
     return result
 

@@ -1,4 +1,4 @@
-"""Posterior optimisation of a prior's organs, coarse to fine (Pizer et al., 3.4 and 3.5), in the prior's frame."""
+"""Posterior optimisation of organs, coarse to fine (Pizer et al., 3.4 and 3.5), in the prior's frame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ from mreps.imaging.transforms import about
 from mreps.imaging.volume import Grid, Volume
 from mreps.learning.lattice import lattice
 from mreps.medial.mrep import MRep
-from mreps.segmentation.kriging import CLOSE, NEAR, conformed, misfit_mm
+from mreps.segmentation.kriging import CLOSE, NEAR, WIDE, conformed, misfit_mm
 from mreps.segmentation.prior import OrganPrior
 
 # The shape prior's weight at each step, for evidence with an error of 1 mm.
@@ -31,6 +31,7 @@ ATOM_WEIGHT, RESIDUE_WEIGHT = 2.6e-4, 5e-6
 DRAWING_WEIGHT = 10  # against the evidence's 1
 ERROR = 0.6  # voxels: the evidence's usual error
 SHAPE_SD = 2.5  # voxels: how far the boundary may lie from the m-rep's
+SCALES = {False: (WIDE, NEAR, CLOSE), True: (WIDE, NEAR)}
 UNSEEN_TRUST = 0.002
 
 
@@ -107,7 +108,7 @@ def _advanced(
     if drawing:
         misfit, evidence = (
             misfit_mm(evidence.depth, drawing),
-            replace(evidence, depth=conformed(evidence.depth, drawing)),
+            replace(evidence, depth=conformed(evidence.depth, drawing, SCALES[last], evidence.sd)),
         )
     boundary = evidence.boundary or boundary_of(evidence, source.scan.grid)
     variance = step.stiffness * (ERROR * step.spacing_mm) ** 2

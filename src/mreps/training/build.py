@@ -53,7 +53,7 @@ def build_prior(
     executor: Executor = SERIAL,
     progress: Progress = silent,
 ) -> Prior:
-    """Learn shape, appearance and doubt. Cases with wrong labels are left out if there is `rejected` to tell."""
+    """Learn shape, appearance and doubt. Given `rejected`, cases with wrong labels are left out."""
     if not cohort.samples:
         raise InputError("A prior needs at least one case.")
     progress(0, "Learning the shapes")

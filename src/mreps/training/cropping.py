@@ -1,4 +1,4 @@
-"""Cleaning and aligning labelled scans, and keeping of each only the region round its organs and an overview."""
+"""Cleaning and aligning labelled scans, and keeping of each the region round its organs and an overview."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -80,7 +80,9 @@ def cropped(
 
 def placed(cases: Sequence[Cropped], earlier: Sequence[Sample] = ()) -> list[Cropped]:
     """Return the cases with a placement each: those that had none are aligned by their labels."""
-    known = [one.prior_to_scan for one in earlier] + [one.placement and one.prior_to_scan for one in cases]
+    known = [one.prior_to_scan for one in earlier] + [
+        one.prior_to_scan if one.placement else None for one in cases
+    ]
     if all(pose is not None for pose in known):
         return list(cases)
     if all(pose is None for pose in known):

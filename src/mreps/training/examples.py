@@ -1,4 +1,4 @@
-"""A cohort's cases as the image matches learn from them: standardised, in the prior's frame, perhaps mirrored."""
+"""A cohort's cases as the image matches learn from them: standardised, in the prior's frame."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

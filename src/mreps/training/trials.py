@@ -38,9 +38,9 @@ class Tried:
                 and _likeness(prior, name, labels[name]) < ODD
             ):
                 return (
-                    f"Its {name} label does not lie on the organ that the other scans show (Dice {trial.dice:.2f}), "
-                    "and does not look like it. Check whether it is shifted or swapped; to learn it anyway, "
-                    "choose --keep-labels."
+                    f"Its {name} label does not lie on the organ that the other scans show (Dice "
+                    f"{trial.dice:.2f}), and does not look like it. Check whether it is shifted or swapped; "
+                    "to learn it anyway, choose --keep-labels."
                 )
         return None
 

@@ -1,4 +1,4 @@
-"""What the training cases show of an organ as a whole: its size, its grey values, and how well it is found."""
+"""What training shows of an organ as a whole: its size, its grey values, and how well it is found."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -33,7 +33,7 @@ def find_patches(
     least = min(risk.notable_mm, np.quantile(errors, 1 - WORST)) if suspect else risk.notable_mm
     least = max(least, np.quantile(errors, 1 - MOST_PATCHES * LARGEST))
     left = np.flatnonzero((errors >= least) & (doubt >= LEAST_DOUBT))
-    reach, found = 1.5 * np.sqrt(LARGEST * total / np.pi), []
+    reach, found = 1.5 * np.sqrt(LARGEST * total / np.pi), list[Array]()
     while len(left) and len(found) < MOST_PATCHES:
         points, gains = surface.vertices[left], (errors * surface.areas)[left]
         some = points[:: len(left) // 150 + 1]

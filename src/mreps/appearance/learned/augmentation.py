@@ -44,7 +44,7 @@ def deformed(
 def altered(
     values: Array, shares: Mapping[str, Volume], grid: Grid, hounsfield: bool, rng: np.random.Generator
 ) -> Array:
-    """Return standardised channels with, by chance, contrast agent or gas in an organ, or a cone beam's faults."""
+    """Return standardised channels that may have contrast agent, gas, or a cone beam's faults."""
     image = np.array(values[0])
     for share in shares.values():
         box, radius = (

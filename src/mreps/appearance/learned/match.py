@@ -110,7 +110,7 @@ class LearnedMatch:
     def _solids(
         self, level: Level, image: Filtered, depths: Mapping[str, Volume], names: Sequence[str]
     ) -> dict[str, tuple[Volume, Volume]]:
-        """Return the log odds of each organ that shows at all: as they are, and without islands or cavities."""
+        """Return the log odds of each organ that shows: as they are, and without islands or cavities."""
         boxes = {name: level.box(image, depths[name]) for name in names}
         boxes = {name: box for name, box in boxes.items() if all(part.stop > part.start + 1 for part in box)}
         odds = {name: self._odds(level, image, name, depths, box) for name, box in boxes.items()}
@@ -135,8 +135,10 @@ class LearnedMatch:
         grid, thick = image.grid.cropped(box), level.is_thick(image.grid)
         depth, reach = depth_on(depths[name], grid), level.reach_mm(moments(depths[name])[1])
         steps = np.where(thick, 1, 2)
-        some = depth[:: steps[0], :: steps[1], :: steps[2]]
-        asked = np.argwhere((some > -0.98 * reach) & (some < (reach if level.coarser_mm else np.inf))) * steps
+        every = depth[:: steps[0], :: steps[1], :: steps[2]]
+        asked = (
+            np.argwhere((every > -0.98 * reach) & (every < (reach if level.coarser_mm else np.inf))) * steps
+        )
         voxels, inside = asked + [part.start for part in box], inside_values(image, depths[name])
         place = Place.of(image.grid.world(voxels), name, depths, level.scale_mm)
         answers = np.empty((len(voxels), len(CUBE)), np.float32)
@@ -222,7 +224,7 @@ def _outbid(odds: Array, box: tuple[slice, ...], rivals: Sequence[tuple[Array, t
 
 
 def _spread(odds: Volume, depth: Volume, level: Level) -> Volume:
-    """Return the SD of the boundary's place: the width of the zone round it in which the odds are near even."""
+    """Return the SD of the boundary's place: the width of the zone in which the odds are near even."""
     odds = odds.cropped(occupied_box(odds.array > 1 - SURE))
     coarse = around(lattice(depth.grid, 2 * level.spacing_mm, depth.grid.corners), depth.grid.corners)
     steps = np.rint(2 * level.spacing_mm / coarse.spacing - 0.01).astype(int)

@@ -78,7 +78,9 @@ class QuantileMatch:
         """Return the evidence near a model that may be off by about `spread_mm`."""
         view = source.view(model.tips, REACH * spread_mm + BONE_REACH * self.spacing_mm, self.spacing_mm)
         found = self.boundary(view, model, spread_mm)
-        return found and Evidence.of_boundary(found, model, source, self.spacing_mm, SD * self.spacing_mm)
+        if found is None:
+            return None
+        return Evidence.of_boundary(found, model, source, self.spacing_mm, SD * self.spacing_mm)
 
     def boundary(self, view: View, model: MRep, spread_mm: float) -> Boundary | None:
         """Try each patch along its normals, and return where it matches."""

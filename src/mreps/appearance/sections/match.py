@@ -1,4 +1,4 @@
-"""The evidence of a few drawn sections: the solid between them, moved to where the image looks as it does there."""
+"""The evidence of a few drawn sections: the solid between them, moved to edges like theirs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

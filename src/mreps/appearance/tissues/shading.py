@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from mreps.alignment.shading import PADDING_HU, tissue_level
-from mreps.base.arrays import Array
+from mreps.base.arrays import Array, known_median
 from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Grid, Volume
 
@@ -17,11 +17,11 @@ LEAST_CELLS = 100
 
 
 def usual_image(images: Sequence[Volume], region: Grid) -> Volume:
-    """Return the median of one patient's scans, NaN where none shows anything. Some may be cone-beam scans."""
+    """Return the median of one patient's scans, NaN where none shows anything. Some may be shaded."""
     levels = [np.abs(tissue_level(image).array - 20).mean() for image in images]
     first = Volume(_cells(images[int(np.argmin(levels))], region), region.matrix)
     stack = [_cells(image, region) - shading_of(image, first)[0].array for image in images]
-    return Volume(np.ma.median(np.ma.masked_invalid(stack), axis=0).filled(np.nan), region.matrix)
+    return Volume(known_median(stack), region.matrix)
 
 
 def shading_of(image: Volume, usual: Volume) -> tuple[Volume, float]:
