@@ -14,7 +14,9 @@ from mreps.workflows.segmentation import Segmentation, paint_in, saved
 
 def test_each_format_holds_both_organs_whole_and_paint_on_the_whole_mask_counts(tmp_path):
     target = organ_of(slab(), scale=0.6, shift=(15, 0, 0), contours=(ring(0, 5, 5),))
-    done = Segmentation.of("a", Result({"bladder": organ_of(slab()), "ptv": target}), SCAN)
+    done = Segmentation.of(
+        "a", Result({"bladder": organ_of(slab()), "ptv": target}, overlapping=(("bladder", "ptv"),)), SCAN
+    )
     series, folder = find_series(clinic.save_series(tmp_path / "ct", SCAN.image)), tmp_path / "a"
     done, notes = saved(done, folder, ["nifti", "rtstruct", "dicom-seg"], series, {})
     assert np.count_nonzero(done.masks["bladder"].array & done.masks["ptv"].array) > 1000
