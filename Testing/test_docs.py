@@ -46,6 +46,12 @@ def test_the_commands_run(demo_folder, capsys):
         assert output
 
 
+def test_the_tutorial_on_checking_runs(demo_folder, capsys):
+    for line in "".join(blocks("docs/checking.md", "sh")).splitlines():
+        code, _, errors = run(capsys, *shlex.split(line)[1:])
+        assert code == 0, f"{line}\n{errors}"
+
+
 def test_the_demo_runs_again_but_replaces_no_other_file(demo_folder, tmp_path):
     assert mreps.demo(".").segmentation.resumed and not list(tmp_path.rglob("kept-*"))
     (tmp_path / "new/images/day07.nii.gz").write_text("mine")
