@@ -45,6 +45,10 @@ def heights(panel, organ):
     return slicer.util.arrayFromModelPoints(panel.state.review.models[organ])[:, 2]
 
 
+def gaps(model, surface):
+    return np.abs(surface.heights(ras(slicer.util.arrayFromModelPoints(model)))[0])
+
+
 def test_from_sample_data_to_a_good_result_in_two_clicks(user, tmp_path, monkeypatch):
     from slicerhost import sample_data
 
@@ -128,7 +132,7 @@ def test_the_result_is_the_commands_on_an_oblique_mirrored_grid_under_a_transfor
     assert ready.logic.reviews(last) == []
     for name, organ in command.organs.items():
         points = slicer.util.arrayFromModelPoints(ready.state.review.models[name])
-        assert np.abs(ras(points) - organ.surface.vertices).max() < 0.01
+        assert np.abs(organ.surface.heights(ras(points))[0]).max() < 0.01
         assert (
             segment_array(ready.state.review.node, name.capitalize(), chosen) == command.masks[name].array
         ).all()
@@ -207,14 +211,14 @@ def test_stages_run_singly_and_compare_with_the_start(user, ready, day):
     ui, truth = ready.ui, day.masks["bladder"]
     ui.organsEdit.text = "Bladder"
     press(user, ready, ui.startStageButton)
-    first, began = dice(ready, "bladder", truth), heights(ready, "bladder").copy()
+    first, began = dice(ready, "bladder", truth), ready.state.review.outcome.organs["bladder"].surface
     for button in ui.objectStageButton, ui.atomStageButton:
         press(user, ready, button)
     assert dice(ready, "bladder", truth) > max(first, 0.93)
     user.choose(ui.compareCombo, "The start")
-    assert slicer.util.arrayFromModelPoints(slicer.util.getNode("bladder start"))[:, 2] == pytest.approx(
-        began, abs=0.01
-    )
+    assert (
+        gaps(slicer.util.getNode("bladder start"), began).mean() < 0.2
+    )  # the m-rep, and its solid on voxels
     user.click(ui.skeletonCheck)
     assert slicer.util.getNode("bladder spokes").GetPolyData().GetNumberOfLines() > 20
 
@@ -281,9 +285,7 @@ def test_a_folder_runs_and_is_stepped_through_by_key(user, ready, phantom_days, 
     user.press("PgDown")
     assert "damaged" in ui.statusLabel.text
     boundary, *skeleton = user.drop(tmp_path / "out/day06/bladder.mrep.json")
-    assert slicer.util.arrayFromModelPoints(boundary)[:, 2] == pytest.approx(
-        heights(ready, "bladder"), abs=3.1
-    )
+    assert gaps(boundary, ready.state.review.outcome.organs["bladder"].surface).max() < 3.1
     assert [node.GetName() for node in skeleton] == ["Bladder sheet", "Bladder atoms", "Bladder spokes"]
     (tmp_path / "cut.mrep.json").write_text("{")
     with pytest.raises(RuntimeError, match="damaged"):

@@ -79,7 +79,7 @@ def check(
     >>> day.organs["bladder"].verdict.grade
     'good'
     """
-    trained = None if prior is None else prior_without_cases(prior)
+    trained = None if prior is None else prior_without_cases(prior, jobs, scheduler, progress)
     wanted = organs if trained else given_organs(organs, images if labels is None else labels)
     plan = Plan.of(
         trained,
