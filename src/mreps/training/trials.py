@@ -22,6 +22,7 @@ from mreps.uncertainty.norms import Findings
 ODD, PLAIN = 0.7, 0.85  # shares of the usual resemblance
 SURE = 0.85  # the expected Dice from which the prior may contradict a label
 NOT_THE_ORGAN = 0.55  # Dice with what the prior finds, below which an unusual label is not believed
+ELSEWHERE = 0.1  # and below which none is: a neighbour can look much like the organ
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +33,13 @@ class Tried:
     def fault(self, prior: Prior, labels: Mapping[str, Findings]) -> str | None:
         """Return why the case's labels cannot be learned, if one misses a plain organ and looks unlike it."""
         for name, trial in self.trials.items():
-            if (
-                name in self.plain
-                and trial.dice < NOT_THE_ORGAN
-                and _likeness(prior, name, labels[name]) < ODD
+            if name in self.plain and (
+                trial.dice < ELSEWHERE
+                or (trial.dice < NOT_THE_ORGAN and _likeness(prior, name, labels[name]) < ODD)
             ):
                 return (
                     f"Its {name} label does not lie on the organ that the other scans show (Dice "
-                    f"{trial.dice:.2f}), and does not look like it. Check whether it is shifted or swapped; "
+                    f"{trial.dice:.2f}). Check whether it is shifted or swapped; "
                     "to learn it anyway, choose --keep-labels."
                 )
         return None
