@@ -9,6 +9,8 @@ from mreps.base.arrays import Array
 from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Grid, Scan, Volume
 
+SHADED_HU = 60.0
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -18,6 +20,11 @@ class Source:
     hounsfield: bool  # whether the first channel is CT
     blank: Volume | None = None  # a coarse mask of where the scanner saw nothing, if there is such a place
     shading_hu: float = 0.0  # the root mean square of the shading that was taken out
+
+    @property
+    def coarseness(self) -> float:
+        """How many times its usual error a match must expect, by the shading: 1 for a sound scan."""
+        return 1 + min(self.shading_hu / SHADED_HU, 2)
 
     def shows(self, points: Array) -> Array:
         """Return whether each point lies in the scanner's field of view."""

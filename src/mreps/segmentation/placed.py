@@ -37,8 +37,11 @@ from mreps.uncertainty.verdict import Alarm, error_share
 
 Contours = Mapping[str, Sequence[Contour]]
 LEAST_SEEN = 0.1  # of an organ's boundary
-MIX = 0.7
-MISFIT = 0.5  # the evidence's error between the drawn planes, over its misfit on them
+BETWEEN = (
+    0.6,
+    0.6,
+)  # the evidence's error between drawn planes: at least these shares of its SD and its misfit
+GAP = 1.5  # the sections' errors are long-tailed, so their gap from the evidence counts more
 SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 MENDED = 0.25  # of the tolerance: the likely error beside an edit
 
@@ -239,19 +242,24 @@ class Placed:
         return replace(done, organ=replace(done.organ, verdict=verdict))
 
     def _with_sections(self, course: Course, drawn: Sequence[Contour]) -> Course:
-        """Let the drawn sections' own match speak, as far as the prior's has missed them."""
+        """Let the drawn sections' own match speak, as far as the prior's is unsure or has missed them."""
         depth = course.estimate.depth
         if depth is None or not course.evidence or len(sections_of(drawn)) < 2:
             return course
-        theirs, last = SD * moments(depth)[1], course.evidence[-1]
-        sds = last.sd_at(Boundary.of_field(depth).thinned(300).points)
-        scale = MIX * max(1, MISFIT * course.misfit_mm / np.sqrt(np.mean(sds**2)))
-        if scale * np.quantile(sds, 0.8) > 0.35 * theirs:
+        points, sd = Boundary.of_field(depth).thinned(500).points, course.evidence[-1].sd
+        sds = sd.sample(points)
+        own = max(BETWEEN[0] * np.sqrt(np.mean(sds**2)), BETWEEN[1] * course.misfit_mm)
+        own *= self.source.coarseness
+        theirs = SD * moments(depth)[1]
+        if own > 0.3 * theirs:
             with suppress(InputError):  # sections that cannot stand alone are still followed
                 marks = [contour.transformed(self.scan_to_prior) for contour in drawn]
-                sections = SectionsMatch.of(self.source.scan, marks).evidence
-                own = last.sd.with_array(scale * last.sd.array)
-                depth = fused(Evidence(depth, own), Evidence(sections.depth, theirs)).depth
+                sections = SectionsMatch.of(self.source.scan, marks).evidence.depth
+                # Two independent errors add up to the gap between them.
+                gaps = np.mean(Boundary.of_field(sections).distances(points) ** 2)
+                theirs = max(theirs, float(np.sqrt(max(GAP * gaps - (2 * own) ** 2, 0))))
+                sd = sd.with_array(sd.array * np.float32(own / np.sqrt(np.mean(sds**2))))
+                depth = fused(Evidence(depth, sd), Evidence(sections, theirs)).depth
         return replace(course, estimate=Estimate(course.estimate.model, depth))
 
     def _guidance(self, name: str, contours: Sequence[Contour]) -> Guidance:

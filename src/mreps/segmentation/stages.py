@@ -30,7 +30,7 @@ OBJECT_WEIGHTS = (1.3e-2, 2.6e-3, 6e-4)
 ATOM_WEIGHT, RESIDUE_WEIGHT = 2.6e-4, 5e-6
 DRAWING_WEIGHT = 10  # against the evidence's 1
 ERROR = 0.6  # voxels: the evidence's usual error
-SHAPE_SD = 2.5  # voxels: how far the boundary may lie from the m-rep's
+SHAPE_SD = 1.5  # voxels: how far the boundary may lie from the m-rep's
 SCALES = {False: (WIDE, NEAR, CLOSE), True: (WIDE, NEAR)}
 UNSEEN_TRUST = 0.002
 

@@ -23,15 +23,18 @@ from mreps.medial.mrep import MRep
 HIDDEN = (128, 64)
 BATCH = 384
 SEEN = 4  # times that each sample is drawn
-COPIES = 16  # of the cases, at least
+COPIES = 16  # of the cases, at least; three times as many on the first level, where they are cheap
 ORDINARY = 10  # with fewer cases than this, more of the copies are altered
 COARSEST, FINEST, FINEST_OF_LARGEST = 5.5, 22, 45  # voxels to a radius
 MOST_RATIO = 2.1  # between two levels' spacings
-TURN, STRETCH, JITTER = 0.13, 0.13, 0.1  # the SDs by which the stencil is distorted
+DISTORTION = (
+    (0.2, 0.2, 0.18),
+    (0.13, 0.13, 0.1),
+)  # the stencil's turn, stretch and jitter: first level, later
 NEARER, WAY = (0.2, 1.6), (-0.4, 1.4)  # how much of the way the first estimate has come, in place and in size
 SIZE = 0.1  # the SD of the log of that size
-LOST = (0.0, 0.0)
-LIGHT = {True: (0.1, 0.1), False: (0.2, 0.2)}  # those of contrast and brightness, in CT and otherwise
+LOST = (0.25, 0.6)  # the share of first estimates that are far off, and by how many radii
+LIGHT = {True: (0.1, 0.1), False: (0.15, 0.15)}  # those of contrast and brightness, in CT and otherwise
 
 
 def untrained(
@@ -65,13 +68,13 @@ class Plan:
 def train_level(plan: Plan, cases: Sequence[Callable[[], Labelled]]) -> Level:
     """Train a level from nothing, or on from its network. The cases are made one at a time."""
     level, rng = plan.match.levels[plan.number], np.random.default_rng([plan.number, len(cases), plan.steps])
-    copies = -(-COPIES // len(cases))
+    copies = -(-COPIES * (1 if level.coarser_mm else 3) // len(cases))
     each = max(plan.steps * BATCH // (SEEN * copies * len(cases) * len(plan.means)), 16)
     parts = []
     for make in cases:
         case = make()
         for copy in range(copies):
-            plain = len(cases) >= ORDINARY and (rng.random() < 0.5 if copies == 1 else copy == 0)
+            plain = len(cases) >= ORDINARY and (rng.random() < 0.5 if copies == 1 else copy % 2 == 0)
             parts += _samples(plan, case, each, plain, len(cases), rng)
     inputs, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
     network = (
@@ -118,6 +121,7 @@ def _samples(
         )
         for name, share in shares.items()
     }
+    turn, stretch, jitter = DISTORTION[bool(level.coarser_mm)]
     depths, found = usual or truths, []
     for name, share in shares.items():
         voxels = _chosen(level, image, truths[name], depths[name], reaches[name], count, rng)
@@ -129,9 +133,10 @@ def _samples(
         errors = (
             error * np.exp(rng.normal(-0.15, 0.55, (len(voxels), 1))) * rng.standard_normal((len(voxels), 4))
         )
-        if LOST[bool(level.coarser_mm)]:
-            lost = rng.random((len(voxels), 1)) < LOST[bool(level.coarser_mm)]
-            errors[:, :3] += lost * rng.normal(0, 0.6 * radius, (len(voxels), 3))
+        if not level.coarser_mm:
+            errors[:, :3] += (rng.random((len(voxels), 1)) < LOST[0]) * rng.normal(
+                0, LOST[1] * radius, (len(voxels), 3)
+            )
         points = among = grid.world(voxels) + errors[:, :3]
         inside = inside_values(image, truths[name])
         if usual:  # the mean shape has come part of the way
@@ -144,7 +149,7 @@ def _samples(
             inside = way * inside + (1 - way) * inside_values(image, usual[name])
         place = Place.of(points, name, depths, level.scale_mm, 0.5 * errors[:, 3], among)
         offsets = level.inputs.stencil.distorted(
-            random_linear(groups(len(voxels)), TURN, STRETCH, rng), JITTER, rng
+            random_linear(groups(len(voxels)), turn, stretch, rng), jitter, rng
         )
         read = level.inputs.image(image, voxels, place, inside, offsets)
         read = relit(read, level.inputs.columns, *LIGHT[source.hounsfield], rng)
