@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,8 +11,9 @@ from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.io.images.files import from_sitk, to_sitk
 from mreps.io.images.scans import write_displacement
+from mreps.mechanics.organs import Organ
 from mreps.medial.coordinates import Coordinates
-from mreps.medial.warp import Warp
+from mreps.medial.warp import Warp, atom_pairs
 
 
 def bend(points):
@@ -73,3 +75,19 @@ def test_mreps_that_do_not_correspond_still_give_no_fold():
 def test_another_figure_is_refused():
     with pytest.raises(InputError, match="one figure"):
         Warp.between([slab()], [tube()])
+
+
+def test_atoms_that_do_not_correspond_move_nothing():
+    """The same tube, with its atoms numbered from the other end, or twisted about its axis."""
+    fixed = tube()
+    pairs = atom_pairs(fixed, fixed)
+    for ends in pairs.ends[::-1], np.roll(pairs.ends, 3, axis=0):
+        organ = Organ(fixed.surface, fixed.surface, replace(pairs, ends=ends))
+        assert np.abs(Warp.driven([organ]).points(fixed.tips) - fixed.tips).max() < 0.05
+
+
+def test_swapping_the_days_gives_the_inverse():
+    fixed, moving, warp = days(slab)
+    points = np.random.default_rng(0).uniform(-40, 40, (3000, 3))
+    back = Warp.between([moving], [fixed])
+    assert np.linalg.norm(back.points(warp.points(points)) - points, axis=1).max() < 0.2

@@ -222,11 +222,14 @@ def _study(command: _Parser) -> None:
 
 
 def _warp(command: _Parser) -> None:
-    command.option("fixed", help="one day: a case's folder from segment or fit, or a .mrep.json")
-    command.option("moving", help="the other day, from the same prior or fit")
+    command.option("fixed", help="one day: a case's folder from segment or fit, a .mrep.json, or a prior")
+    command.option("moving", help="the other day")
     command.option("--organ", metavar="NAME", help="only these organs steer the warp")
     command.options("--out")
-    command.option("--like", metavar="IMAGE", help="the fixed day's image, unless FIXED is from segment")
+    command.option("--like", metavar="IMAGE", help="the fixed day's image")
+    command.option(
+        "--moving-image", metavar="IMAGE", help="the moving day's; with both, the images refine it"
+    )
     several: dict[str, Any] = {"action": "extend", "nargs": "+", "metavar": "FILE"}
     command.option("--image", dest="images", help="an image or dose to bring to the fixed day", **several)
     command.option("--labels", help="a label map to bring to the fixed day", **several)

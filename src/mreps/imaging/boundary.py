@@ -23,10 +23,7 @@ class Boundary:
     @classmethod
     def of_mask(cls, mask: Volume) -> "Boundary":
         """Return a point between each inside voxel and each outside neighbour; none at the grid's edge."""
-        inside = mask.array.astype(np.float32) - 0.5
-        blurred = _blurred(inside)
-        sharp = 2 * blurred - _blurred(blurred)  # gives back what blurring takes from convex parts
-        field = np.where(sharp * inside > 0.025, sharp, 0.1 * inside)  # each voxel keeps its side
+        field, blurred = smooth_sides(mask.array)
         return cls.of_field(mask.with_array(field), blurred)
 
     @classmethod
@@ -91,6 +88,14 @@ class Boundary:
     def transformed(self, matrix: Array) -> "Boundary":
         normals = unit(self.normals @ np.linalg.inv(matrix[:3, :3]))
         return Boundary(apply(matrix, self.points), normals, self.areas * scale_of(matrix) ** 2, self.trust)
+
+
+def smooth_sides(mask: Array) -> tuple[Array, Array]:
+    """Return a smooth field that is positive just at the mask's voxels, and a smoother one."""
+    inside = mask.astype(np.float32) - 0.5
+    blurred = _blurred(inside)
+    sharp = 2 * blurred - _blurred(blurred)  # gives back what blurring takes from convex parts
+    return np.where(sharp * inside > 0.025, sharp, 0.1 * inside), blurred
 
 
 def _blurred(values: Array) -> Array:

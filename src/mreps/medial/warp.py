@@ -1,27 +1,29 @@
-"""The warp between two m-reps of one organ, which carries points, labels and dose between days.
+"""The warp between two days, which carries points, labels and dose.
 
-Points with the same object coordinates are brought together by many small, smooth steps, so the warp
-never folds and fades to nothing away from the organ.
+It is the deformation of an elastic body (see `mechanics`). The m-reps' object coordinates start it, the
+organs' boundaries drive it, and the images, if there are any, refine it. It never folds.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from mreps.base.arrays import Array, freeze, norm
 from mreps.base.errors import InputError
-from mreps.imaging.transforms import apply, procrustes
+from mreps.imaging.transforms import about, affine, apply, procrustes
 from mreps.imaging.volume import Grid, Volume
+from mreps.mechanics import fields
+from mreps.mechanics.deformation import deformation, lattice_for
+from mreps.mechanics.images import prepared, rigid_motion, shown_mm3
+from mreps.mechanics.organs import Organ, Pairs, moments
 from mreps.medial.coordinates import feet
 from mreps.medial.mrep import MRep
 
-DEPTHS = ((0.0, 0.1), (0.5, 0.2), (1.0, 1.0))  # of the points that are paired, and what they weigh
-LEVELS = ((4.0, 3), (2.0, 5), (1.0, 8))  # the smoothing of each step in lattice cells, and how many steps
-CELLS = 8  # in the size of the smallest organ
-MOST_NODES = 200_000
-LEAST_JACOBIAN = 0.05
+DEPTHS = ((1.0, 1.0), (0.5, 0.2), (0.0, 0.1))  # of the points that are paired, and what they weigh
+INVERSE_MM = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Warp:
 
     lattice: Grid
     shifts: Array  # (3, i, j, k) in mm, zero at the lattice's faces and beyond
-    background: Array  # 4 x 4, what is left far from the organs
+    background: Array  # 4 x 4, what is left far from the organs: with images of CT, the bones' motion
 
     def __post_init__(self) -> None:
         freeze(self, "shifts", "background")
@@ -48,19 +50,61 @@ class Warp:
         """
         if not fixed or [model.figure for model in fixed] != [model.figure for model in moving]:
             raise InputError("A warp needs two m-reps with one figure. Take both from one prior or one fit.")
-        (starts, weights), (ends, _) = _paired(fixed), _paired(moving)
-        size = min(model.size_mm for model in fixed)
-        if background is None:
-            near = norm(ends.mean(axis=0) - starts.mean(axis=0)) < size
-            background = np.eye(4) if near else procrustes(starts, ends, scale=False)
-        ends = apply(np.linalg.inv(background), ends)
-        lattice = _lattice(starts, ends, size)
-        shifts = _flowed(lattice.shape, lattice.index(starts), lattice.index(ends), weights)
-        return cls(lattice, shifts * np.float32(lattice.spacing[0]), background)
+        organs = [Organ(a.surface, b.surface, atom_pairs(a, b)) for a, b in zip(fixed, moving, strict=True)]
+        return cls.driven(organs, background)
+
+    @classmethod
+    def driven(
+        cls,
+        organs: Sequence[Organ],
+        background: Array | None = None,
+        images: tuple[Volume, Volume] | None = None,
+        ct: bool = False,
+    ) -> "Warp":
+        """Return the warp of these organs. Swapping the days gives its inverse.
+
+        The two days' `images` refine it and its background. If they are `ct`, they show the bones too.
+        """
+        sizes = [
+            (shown_mm3(images[day]) if images else 0, sum(surface.volume_mm3 for surface in surfaces))
+            for day, surfaces in enumerate(([one.fixed for one in organs], [one.moving for one in organs]))
+        ]
+        if sizes[0] >= sizes[1]:  # the body is always that of the day which shows more
+            return cls._of_fixed_body(organs, background, images, ct)
+        backwards = None if background is None else np.linalg.inv(background)
+        swapped = [organ.swapped() for organ in organs]
+        return cls._of_fixed_body(swapped, backwards, images and images[::-1], ct).inverse
+
+    @classmethod
+    def _of_fixed_body(
+        cls, organs: Sequence[Organ], known: Array | None, images: tuple[Volume, Volume] | None, ct: bool
+    ) -> "Warp":
+        background = _organs_motion(organs) if known is None else known
+        lattice = lattice_for(_undone(organs, background), images and images[0].grid)
+        if images:
+            half = float(lattice.spacing[0]) / 2
+            fixed = prepared(images[0], lattice.corners, half)
+            moving = prepared(images[1], apply(background, lattice.corners), half)
+            region = Grid.spanning(lattice.corners.min(axis=0), lattice.corners.max(axis=0), half)
+            starts = [_rigid(background, lattice.centre), _shift(organs)]
+            background = rigid_motion(fixed, moving, region, starts, ct)
+            images = fixed, moving.transformed(np.linalg.inv(background))
+        field = deformation(lattice, _undone(organs, background), images, ct)
+        return cls(lattice, field * np.float32(lattice.spacing[0]), background)
+
+    @cached_property
+    def inverse(self) -> "Warp":
+        """The warp from the moving day to the fixed one."""
+        cells, finer = fields.inverted(self._cells, INVERSE_MM / self.lattice.spacing[0])
+        matrix = self.background @ self.lattice.matrix @ affine(np.eye(3) / finer)
+        shifts = np.einsum("ab,b...->a...", matrix[:3, :3].astype(np.float32), cells)
+        inverse = Warp(Grid(cells.shape[1:], matrix), shifts, np.linalg.inv(self.background))
+        vars(inverse)["inverse"] = self
+        return inverse
 
     def points(self, points: Array) -> Array:
         """Carry points (..., 3) of the fixed day to the moving one."""
-        shifts = _sampled(self.shifts, np.moveaxis(self.lattice.index(points), -1, 0))
+        shifts = fields.sampled(self.shifts, np.moveaxis(self.lattice.index(points), -1, 0))
         return apply(self.background, points + np.moveaxis(shifts, 0, -1))
 
     def displacements(self, grid: Grid) -> Array:
@@ -69,6 +113,12 @@ class Warp:
         for at, points in enumerate(_slices(grid)):
             field[:, :, at] = self.points(points) - points
         return field
+
+    def grid_over(self, image: Grid) -> Grid:
+        """Return the warp's own lattice, extended over an image of the fixed day."""
+        index = self.lattice.index(image.corners)
+        ends = zip(np.floor(index.min(axis=0)), np.ceil(index.max(axis=0)), strict=True)
+        return self.lattice.cropped(tuple(slice(int(low), int(high) + 1) for low, high in ends))
 
     def resampled(self, moving: Volume, grid: Grid, *, labels: bool = False) -> Volume:
         """Bring the moving day's image, dose or labels onto a grid of the fixed day; zero off its edge."""
@@ -81,70 +131,59 @@ class Warp:
     @property
     def least_jacobian(self) -> float:
         """The smallest ratio of volumes anywhere; a fold would make it negative."""
-        return _least_jacobian(self.shifts / self.lattice.spacing[0]) * float(np.linalg.det(self.background))
+        return float(fields.jacobians(self._cells).min() * np.linalg.det(self.background))
+
+    @property
+    def _cells(self) -> Array:
+        return np.einsum("ab,b...->a...", self.lattice.inverse[:3, :3].astype(np.float32), self.shifts)
 
 
-def _paired(models: Sequence[MRep]) -> tuple[Array, Array]:
-    """Return points at fixed object coordinates, and the area that each stands for."""
-    points, weights = [], []
-    for model in models:
-        hubs, surface = feet(model), model.surface
-        for depth, weight in DEPTHS:
-            points.append(hubs + depth * (surface.vertices - hubs))
-            weights.append(weight * surface.areas)
-    return np.concatenate(points), np.concatenate(weights)
+def atom_pairs(fixed: MRep, moving: MRep) -> Pairs | None:
+    """Return the points at equal object coordinates, if the two have one figure."""
+    if fixed.figure != moving.figure:
+        return None
+    starts, ends = (
+        np.concatenate([hubs + depth * (tips - hubs) for depth, _ in DEPTHS])
+        for hubs, tips in ((feet(model), model.implied.vertices) for model in (fixed, moving))
+    )
+    return Pairs(starts, ends, np.concatenate([weight * fixed.implied.areas for _, weight in DEPTHS]))
 
 
-def _lattice(starts: Array, ends: Array, size_mm: float) -> Grid:
-    both, margin = np.concatenate([starts, ends]), 1.2 * size_mm + norm(ends - starts).max()
-    low, high = both.min(axis=0) - margin, both.max(axis=0) + margin
-    return Grid.spanning(low, high, max(size_mm / CELLS, np.cbrt(np.prod(high - low) / MOST_NODES)))
-
-
-def _flowed(shape: tuple[int, ...], starts: Array, ends: Array, weights: Array) -> Array:
-    """Return shifts, in cells, that take the starts near the ends. A step that would fold is halved."""
-    nodes, shifts = np.indices(shape, np.float32), np.zeros((3, *shape), np.float32)
-    from_face = np.minimum(nodes, np.reshape(shape, (3, 1, 1, 1)).astype(np.float32) - 1 - nodes)
-    fade = np.prod(np.sin(np.pi / 2 * np.minimum(from_face / CELLS, 1)) ** 2, axis=0)
-    for smoothing, steps in LEVELS:
-        stride = 1.0
-        for _ in range(steps):
-            now = starts + _sampled(shifts, starts.T).T
-            step = fade * _smoothed(shape, now, ends - now, weights, smoothing)
-            step *= stride * min(1, smoothing / max(np.abs(step).max(), 1e-9))
-            further = shifts + _sampled(step, nodes + shifts)
-            if _least_jacobian(further) > LEAST_JACOBIAN:
-                shifts = further
-            else:
-                stride /= 2
-    return shifts
-
-
-def _smoothed(shape: tuple[int, ...], places: Array, values: Array, weights: Array, sigma: float) -> Array:
-    """Return the local mean of vectors at scattered places, which fades where there are none."""
-    cells = np.ravel_multi_index(tuple(np.rint(places).astype(int).T), shape, mode="clip")
-    sums = [np.bincount(cells, column, np.prod(shape)) for column in (weights, *(weights * values.T))]
-    blurred = ndimage.gaussian_filter(np.array(sums, np.float32).reshape(4, *shape), sigma, axes=(1, 2, 3))
-    return blurred[1:] / (blurred[0] + 0.05 * np.median(blurred[0].flat[cells]))
-
-
-def _sampled(field: Array, index: Array) -> Array:
-    return np.stack([ndimage.map_coordinates(component, index, order=1) for component in field])
-
-
-def _least_jacobian(shifts: Array) -> float:
-    """Return the least determinant, with differences taken forwards and backwards."""
-    least = np.inf
-    for side in slice(None, -1), slice(1, None):
-        a, b, c = (
-            np.diff(shifts, axis=axis + 1)[
-                (..., *(slice(None) if other == axis else side for other in range(3)))
-            ]
-            + np.eye(3, dtype=np.float32)[axis, :, None, None, None]
-            for axis in range(3)
+def _undone(organs: Sequence[Organ], motion: Array) -> list[Organ]:
+    """Return the organs with the moving day brought into the fixed day's world."""
+    back = np.linalg.inv(motion)
+    return [
+        Organ(
+            organ.fixed,
+            organ.moving.transformed(back),
+            organ.atoms and Pairs(organ.atoms.starts, apply(back, organ.atoms.ends), organ.atoms.areas),
         )
-        least = min(least, np.min(sum(a[i] * (b[i - 2] * c[i - 1] - b[i - 1] * c[i - 2]) for i in range(3))))
-    return float(least)
+        for organ in organs
+    ]
+
+
+def _shift(organs: Sequence[Organ]) -> Array:
+    return affine(shift=np.mean([moments(one.moving)[0] - moments(one.fixed)[0] for one in organs], axis=0))
+
+
+def _organs_motion(organs: Sequence[Organ]) -> Array:
+    """Return no motion if the organs overlap. Else their shift, or the atoms' turn if it fits better."""
+    shift = _shift(organs)
+    if norm(shift[:3, 3]) < min(np.sqrt(organ.fixed.vertices.var(axis=0).sum()) for organ in organs):
+        return np.eye(4)
+    if not (atoms := [organ.atoms for organ in organs if organ.atoms]):
+        return shift
+    starts, ends = np.concatenate([one.starts for one in atoms]), np.concatenate([one.ends for one in atoms])
+    turn = procrustes(starts, ends, scale=False)
+
+    def gap(motion: Array) -> float:
+        return sum(np.abs(one.moving.heights(apply(motion, one.fixed.vertices))[0]).mean() for one in organs)
+
+    return turn if gap(turn) < 0.7 * gap(shift) else shift
+
+
+def _rigid(motion: Array, centre: Array) -> Array:
+    return about(Rotation.from_matrix(motion[:3, :3]).as_matrix(), centre, apply(motion, centre))
 
 
 def _slices(grid: Grid) -> Iterator[Array]:

@@ -9,10 +9,9 @@ from mreps.base.errors import InputError
 from mreps.imaging.frames import Registration, frame_hash
 from mreps.io import limits
 from mreps.io.dicom.headers import numbers, read_whole, reading_dicom
+from mreps.io.dicom.registration_export import DEFORMABLE
 from mreps.io.files import Source, existing
 from mreps.io.names import kind_of
-
-_DEFORMABLE = "1.2.840.10008.5.1.4.1.1.66.3"
 
 
 def read_registration(source: Source) -> Registration:
@@ -22,7 +21,7 @@ def read_registration(source: Source) -> Registration:
         dataset = read_whole(path) if kind_of(path) == "dicom" else None
         if dataset is None or dataset.get("Modality", "REG") != "REG":
             raise InputError(f"{path} is not a DICOM spatial registration. Give the REG file itself.")
-        if dataset.SOPClassUID == _DEFORMABLE:
+        if dataset.SOPClassUID == DEFORMABLE:
             raise InputError(f"{path} is a deformable registration. Export the rigid one instead.")
         placed: list[tuple[str | None, Array]] = []
         for item in dataset.RegistrationSequence:

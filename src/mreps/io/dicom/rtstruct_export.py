@@ -11,7 +11,16 @@ from mreps.imaging.surface import Surface
 from mreps.io.dicom.cutting import loops_by_slice
 from mreps.io.dicom.polygons import signed_area, with_keyholes
 from mreps.io.dicom.series import Series, Slice
-from mreps.io.dicom.writing import algorithm, derived_from, encoded, image_reference, item, save, short_name
+from mreps.io.dicom.writing import (
+    algorithm,
+    decimals,
+    derived_from,
+    encoded,
+    image_reference,
+    item,
+    save,
+    short_name,
+)
 from mreps.io.files import Source
 from mreps.io.labels.plane_masks import even_odd
 from mreps.io.labels.segments import UNREVIEWED
@@ -105,7 +114,7 @@ def _shapes(number: int, name: str, found: Sections, references: Mapping[Slice, 
             ContourImageSequence=references[part],
             ContourGeometricType="CLOSED_PLANAR",
             NumberOfContourPoints=len(contour.points),
-            ContourData=_decimals(contour.points),
+            ContourData=decimals(contour.points),
         )
         for part, contour in found
     )
@@ -122,7 +131,3 @@ def _observation(number: int, name: str) -> Any:
         code = item(CodeValue=standard.code, CodingSchemeDesignator="SCT", CodeMeaning=standard.title)
         observation.RTROIIdentificationCodeSequence = [code]
     return observation
-
-
-def _decimals(points: Array) -> bytes:
-    return (b"%.4f\\" * points.size % tuple(points.ravel().tolist()))[:-1]

@@ -8,8 +8,9 @@ from functools import cache
 from typing import Any
 
 from mreps import __version__
+from mreps.base.arrays import Array
 from mreps.base.errors import InputError
-from mreps.io.dicom.headers import read_header, reading_dicom
+from mreps.io.dicom.headers import read_header, reading_dicom, text
 from mreps.io.dicom.series import Series, Slice
 from mreps.io.files import Source, atomic
 
@@ -57,6 +58,17 @@ def derived_from(series: Series, modality: str, storage: str) -> Any:
             ManufacturerModelName="mreps",
             SoftwareVersions=__version__,
         )
+
+
+def study_of(series: Series) -> str:
+    with reading_dicom(series.files[0]):
+        return text(read_header(series.files[0]), "StudyInstanceUID")
+
+
+def decimals(values: Array, places: int = 4) -> bytes:
+    """Return numbers as a Decimal String, of even length."""
+    joined = (b"%%.%df\\" % places * values.size % tuple(values.ravel().tolist()))[:-1]
+    return joined + b" " * (len(joined) % 2)
 
 
 def save(target: Source, dataset: Any) -> None:
