@@ -7,7 +7,7 @@ from mreps_slicer.widgets.tables import Row, Table
 from MRepTrainingLib.logic import MRepTrainingLogic
 from MRepTrainingLib.state import State
 
-HEADINGS = ["Case", "Dice", "RMS mm", "Worst mm", "Legal", "Outlier"]
+HEADINGS = ["Case", "Dice", "RMS mm", "Worst mm", "Legal", "Outlier", "Lean °"]
 
 
 class FitsSection(Section[MRepTrainingLogic, State]):
@@ -56,10 +56,16 @@ class FitsSection(Section[MRepTrainingLogic, State]):
     def _row(self, case: str) -> Row:
         fit, excluded = self._fit(case), case in self.logic.excluded
         if fit is None:
-            return Row(case, [case, *[""] * 5], self._remarks(case), faint=True)
+            return Row(case, [case, *[""] * 6], self._remarks(case), faint=True)
         name = f"{case} (excluded)" if excluded else f"{case} (check)" if fit.outlier else case
         numbers = round(fit.dice, 3), round(fit.rms_mm, 2), round(fit.worst_mm, 1)
-        cells = [name, *numbers, "yes" if fit.legal else "no", round(fit.outlier_score, 1)]
+        cells = [
+            name,
+            *numbers,
+            "yes" if fit.legal else "no",
+            round(fit.outlier_score, 1),
+            round(fit.lean_deg),
+        ]
         return Row(case, cells, self._remarks(case), excluded)
 
     def _remarks(self, case: str) -> str:

@@ -3,7 +3,7 @@ import pytest
 from support.shapes import FIGURES, plain, shaken
 
 from mreps.fitting.data import between_voxels, on_boundary
-from mreps.fitting.guards import add_guards
+from mreps.fitting.guards import Hinge, add_guards
 from mreps.fitting.optimiser import Optimiser
 from mreps.fitting.regularity import geodesic, mahalanobis, orthogonality, smoothness
 from mreps.fitting.system import Gaussian, System
@@ -54,13 +54,13 @@ def test_cost_and_normal_equations_are_those_of_the_stacked_residuals(figure, ve
 
     system, now = System(chart, model), parts(model)
     system.add_planes(vertices, directions, now[0], np.full(40, 2.0))
-    system.add_rows(np.column_stack([corners, model.mesh.hub_points[spokes]]), local, now[1], 2.0)
-    system.add_spread(2 * root.T @ root, model.handles - chart.origin.handles)
+    system.parts[0].add_rows(np.column_stack([corners, model.mesh.hub_points[spokes]]), local, now[1], 2.0)
+    system.parts[0].add_spread(2 * root.T @ root, model.handles - chart.origin.handles)
     system.add_gaussian(Gaussian(gaussian.T @ gaussian, 2.0), 0.5)
     assert system.cost == pytest.approx(2 * np.sum(np.concatenate(now) ** 2))
     jacobian = slopes(chart, model, lambda each: np.concatenate(parts(each)))
     for basis in None, np.linalg.qr(rng.standard_normal((chart.dimension, 7)))[0].T.astype(np.float32):
-        hessian, gradient = system.normal_equations(basis=basis)
+        ((_, hessian, gradient),) = system.normal_equations(basis=basis)
         along = jacobian if basis is None else jacobian @ basis.T
         np.testing.assert_allclose(hessian, 2 * along.T @ along, atol=2e-3)
         np.testing.assert_allclose(gradient, 2 * along.T @ np.concatenate(now), atol=1e-3)
@@ -82,11 +82,12 @@ GRID = Grid.spanning(np.array([-28, -16, -12]), np.array([28, 16, 12]), 1.0)
 
 
 @pytest.mark.parametrize("name", TERMS)
-def test_a_terms_gradient_is_that_of_its_cost(figure, name):
+def test_a_terms_gradient_is_that_of_its_cost(figure, name, monkeypatch):
     """Data terms and guards hold their normals still, so theirs is only near it."""
+    monkeypatch.setattr("mreps.fitting.guards.WALLS", Hinge(0, 0))  # all in its normals; see test_figures
     (make, least), chart = TERMS[name], Chart(plain(figure))
     term, model = make(chart.origin), shaken(chart.origin, 1.5 if name == "guards" else 0.3)
-    gradient = 2 * system_of(chart, model, term).normal_equations()[1]
+    gradient = 2 * system_of(chart, model, term).normal_equations()[0].gradient
     way = gradient / np.linalg.norm(gradient)
     after, before = (
         system_of(chart, chart.exp(chart.log(model) + h * way), term).cost for h in (1e-4, -1e-4)

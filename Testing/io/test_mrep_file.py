@@ -32,7 +32,7 @@ def test_the_documented_fields_give_the_spoke_tips():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda tree: tree.update(version=2), "newer mreps"),
+        (lambda tree: tree.update(version=3), "newer mreps"),
         (lambda tree: tree.update(format="other"), "not an mreps m-rep"),
         (lambda tree: tree.update(coordinate_system="RAS"), "not in LPS"),
         (lambda tree: tree["atoms"].pop(), "atoms, not"),

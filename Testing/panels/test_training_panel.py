@@ -218,11 +218,13 @@ def test_the_self_test_and_the_tutorials_script(user, panel, tmp_path, monkeypat
 
 
 def test_groups_are_compared_and_their_map_is_shown(user, panel, tmp_path):
-    ui, lines = panel.ui, ["case;group"]
+    ui, lines, volumes = panel.ui, ["case;group"], []
     for case in range(8):
         radii = clinic.RADII * (1 + 0.01 * case) + (0, 0, 3 * (case % 2))
+        mask = clinic.ellipsoid(None, clinic.CENTRE, radii)
         for kind in "images", "labels":
-            clinic.save(tmp_path / kind / f"c{case}.nrrd", clinic.ellipsoid(None, clinic.CENTRE, radii))
+            clinic.save(tmp_path / kind / f"c{case}.nrrd", mask)
+        volumes.append(mask.array.sum() * mask.grid.voxel_mm3 / 1000)
         lines.append(f"c{case};{('short', 'tall')[case % 2]}")
     (tmp_path / "c.csv").write_text("\n".join(lines))
     ui.imagesPath.currentPath, ui.labelsPath.currentPath = str(tmp_path / "images"), str(tmp_path / "labels")
@@ -234,7 +236,7 @@ def test_groups_are_compared_and_their_map_is_shown(user, panel, tmp_path):
     assert "no column sex" in ui.statusLabel.text
     ui.termsEdit.text, ui.groupsPath.currentPath = "group", str(tmp_path / "out")
     press(user, panel, ui.compareButton)
-    assert float(column(ui.groupsTable, 2)[3]) == pytest.approx(3, abs=0.6)
+    assert float(column(ui.groupsTable, 2)[1]) == pytest.approx(np.diff(volumes)[::2].mean(), rel=0.05)
     assert (tmp_path / "out" / "maps" / "blob.group.vtp").exists()
     display = panel.state.display.surface.GetDisplayNode()
     assert display.GetActiveScalarName() == "displacement_significant_mm"

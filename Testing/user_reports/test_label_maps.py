@@ -20,9 +20,9 @@ MASK = clinic.ellipsoid(GRID)
 OFFSETS = clinic.centres(GRID) - clinic.CENTRE
 
 
-def fitted(tmp_path, mask):
+def fitted(tmp_path, mask, **options):
     """Return the fit of a mask saved as a file, and all that the user is told."""
-    batch = mreps.fit(clinic.save(tmp_path / "a.nii.gz", mask), "organ")
+    batch = mreps.fit(clinic.save(tmp_path / "a.nii.gz", mask), "organ", **options)
     return batch.only["organ"], " ".join(batch.notes.get("a", ()))
 
 
@@ -69,14 +69,17 @@ def test_a_hole_is_filled_and_its_size_reported(tmp_path, axes):
     )
 
 
-def test_specks_are_dropped_and_two_large_parts_are_questioned(tmp_path):
+def test_specks_are_dropped_and_two_large_parts_are_kept_or_questioned(tmp_path):
     """SCIInstitute/ShapeWorks#2426"""
     specked = np.pad(MASK.array, [(0, 45), (0, 0), (0, 0)])
     specked[75, 20:25, 20] = True
     fit, told = fitted(tmp_path, Volume(specked, GRID.matrix))
     assert truth_dice(fit) > 0.97 and "5 stray voxels" in told
+    pair = Volume(np.concatenate([MASK.array] * 2), GRID.matrix)
+    both = fitted(tmp_path, pair)[0].model
+    assert both.surface.volume_mm3 == pytest.approx(2 * fit.model.surface.volume_mm3, rel=0.02)
     with pytest.raises(InputError, match="two large parts.*Which is meant"):
-        fitted(tmp_path, Volume(np.concatenate([MASK.array] * 2), GRID.matrix))
+        fitted(tmp_path, pair, most_figures=1)
 
 
 def test_a_cut_face_is_not_taken_for_the_boundary(tmp_path):

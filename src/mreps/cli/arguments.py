@@ -128,7 +128,9 @@ def _demo(command: _Parser) -> None:
 
 def _fit(command: _Parser) -> None:
     command.option("labels", nargs="+")
-    command.options("--organ", "--out", "--figure", "--landmarks", "--overwrite", *_WORKERS)
+    command.options("--organ", "--out", "--figure")
+    command.option("--most-figures", type=int, metavar="N", help="of one organ, where they pay (default: 8)")
+    command.options("--landmarks", "--overwrite", *_WORKERS)
 
 
 def _train(command: _Parser) -> None:

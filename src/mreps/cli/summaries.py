@@ -103,7 +103,16 @@ def info(text: str, arguments: Arguments) -> str:
     return text.rstrip()
 
 
-_FIT_HEADINGS = ["organ", "figure", "cases", "median fit Dice", "lowest", "median RMS mm", "outliers"]
+_FIT_HEADINGS = [
+    "organ",
+    "figure",
+    "cases",
+    "median fit Dice",
+    "lowest",
+    "median RMS mm",
+    "lean deg",
+    "outliers",
+]
 _RESULT_HEADINGS = ["case", "organ", "mL", "patches to check"]
 
 
@@ -118,7 +127,8 @@ def _fit_table(cases: dict[str, dict[str, Any]]) -> str:
 def _fit_cells(fits: list[Any]) -> list[str]:
     dice = [fit.dice for fit in fits]
     figures = [f"{median(dice):.3f}", f"{min(dice):.3f}", f"{median(fit.rms_mm for fit in fits):.2f}"]
-    return [fits[0].model.figure.kind, str(len(fits)), *figures, str(sum(fit.outlier for fit in fits))]
+    figures.append(f"{median(fit.lean_deg for fit in fits):.1f}")
+    return [str(fits[0].model.figure), str(len(fits)), *figures, str(sum(fit.outlier for fit in fits))]
 
 
 def _organ_rows(done: Any) -> Iterator[list[str]]:

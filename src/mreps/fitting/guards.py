@@ -1,10 +1,11 @@
 """The legality terms (Pizer et al., 3.3): hinges that act before anything folds, and repairs for after."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mreps.base.arrays import Array, cross, dot, norm, unit
+from mreps.fitting.equations import FigureSystem
 from mreps.fitting.system import System
 from mreps.medial.legality import Flow, facing
 from mreps.medial.mrep import MRep
@@ -14,28 +15,39 @@ from mreps.medial.subdivision import edges_of
 class Hinge(NamedTuple):
     """A cost of `weight` times the square of how far a quantity falls short of `margin`."""
 
-    margin: Array | float
+    margin: Any  # a number, or one for each term
     weight: float
 
 
-FLOW = Hinge(np.array([[0.02], [0.03], [0.1]]), 0.3)  # the flow's Bernstein terms, of a typical cell's
-FACING = Hinge(0.08, 0.1)  # a triangle's area as seen along the spokes, of a typical one's
-LENGTH = Hinge(0.2, 0.05)  # a spoke's length, of the median
-OPENING = Hinge(0.35, 0.05)  # the sum of the two unit spokes that a crest bisects; it flips at zero
+FLOW = Hinge(np.array([[0.04], [0.06], [0.2]]), 0.006)  # the flow's Bernstein terms, of a typical cell's
+FACING = Hinge(0.16, 0.007)  # a triangle's area as seen along the spokes, of a typical one's
+WALLS = Hinge(0.15, 0.02)  # the thickness between the tips too, of the median spoke
+LENGTH = Hinge(0.28, 0.05)  # a spoke's length, of the median
+OPENING = Hinge(0.35, 0.02)  # the sum of the two unit spokes that a crest bisects; it flips at zero
+REPAIRING = Hinge(0.4, 200)  # the factors on each hinge in a repair, which should move only the fault
 MOST_ROWS = 120  # of triangles; the worst stand for the rest
 
 
-def add_guards(system: System, weight: float = 1.0) -> None:
-    """Add the four hinges, which every objective has."""
-    _guard_flow(system, weight)
-    _guard_facing(system, weight)
-    _guard_spokes(system, weight)
+def add_guards(system: System) -> None:
+    """Add the hinges, which every objective has."""
+    for part in system.parts:
+        for guard in _guard_flow, _guard_facing, _guard_walls, _guard_spokes:
+            guard(part, 1, 1)
 
 
-def add_repulsion(system: System) -> None:
+def add_repairs(system: System, legal: MRep, stiffness: Array) -> None:
+    """Add what undoes a fault in a single figure. `stiffness` (spokes,) says where."""
+    (part,) = system.parts
+    for guard in _guard_flow, _guard_facing, _guard_walls, _guard_spokes:
+        guard(part, REPAIRING.weight, REPAIRING.margin)
+    _add_repulsion(part)
+    _add_stays(part, legal, stiffness)
+
+
+def _add_repulsion(system: FigureSystem) -> None:
     """Draw apart the triangles of a figure's boundary that pass through each other."""
     surface, mesh = system.model.implied, system.model.mesh
-    pairs = mesh.crossings(surface)[:MOST_ROWS]
+    pairs = system.model.crossings[:MOST_ROWS]
     if not len(pairs):
         return
     ends, spacing = surface.triangles[pairs], np.sqrt(surface.areas.mean())
@@ -53,7 +65,7 @@ def add_repulsion(system: System) -> None:
     system.add_rows(ends.reshape(-1, 6), slopes, short, 1 / len(pairs))
 
 
-def add_stays(system: System, legal: MRep, stiffness: Array) -> None:
+def _add_stays(system: FigureSystem, legal: MRep, stiffness: Array) -> None:
     """Draw the cells round each spoke, with its stiffness (spokes,), towards their shape in a legal m-rep."""
     figure, handles = legal.figure, np.eye(len(legal.handles))
     sides = edges_of(figure.wiring.cells)[0]
@@ -63,12 +75,12 @@ def add_stays(system: System, legal: MRep, stiffness: Array) -> None:
     system.add_spread((springs.T * weights[weights > 0]) @ springs, system.model.handles - legal.handles)
 
 
-def _guard_flow(system: System, weight: float) -> None:
+def _guard_flow(system: FigureSystem, weight: float, margin: float) -> None:
     model, flow = system.model, Flow.of(system.model)
     wiring, terms = model.figure.wiring, flow.bernstein
     typical, atoms = np.abs(terms[2]).mean(), wiring.spoke_atom[wiring.cells]
     distinct = (atoms != atoms[:, [3, 0, 1, 2]]).sum(axis=1)  # a cell on fewer hubs starts flat
-    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * FLOW.margin, 0)
+    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * margin * FLOW.margin, 0)
     term, cell = np.nonzero(short < 0)
     if not len(cell):
         return
@@ -88,11 +100,11 @@ def _guard_flow(system: System, weight: float) -> None:
     system.add_rows(points, slopes, short[term, cell], weight * FLOW.weight / typical)
 
 
-def _guard_facing(system: System, weight: float) -> None:
+def _guard_facing(system: FigureSystem, weight: float, margin: float) -> None:
     surface = system.model.coarse
     areas, heading = facing(system.model)
     typical = np.abs(areas).mean()
-    short = areas - FACING.margin * typical
+    short = areas - margin * FACING.margin * typical
     worst = np.flatnonzero(short < 0)
     worst = worst[np.argsort(short[worst])[:MOST_ROWS]]
     if len(worst):
@@ -101,17 +113,26 @@ def _guard_facing(system: System, weight: float) -> None:
         system.add_rows(surface.triangles[worst], slopes, short[worst], weight * FACING.weight / typical)
 
 
-def _guard_spokes(system: System, weight: float) -> None:
+def _guard_walls(system: FigureSystem, weight: float, margin: float) -> None:
+    """The normals are held still, so that a thin wall thickens and does not merely turn."""
+    surface, pairs = system.model.coarse, system.model.mesh.coarse.opposites
+    across, apart = (each[pairs[:, 0]] - each[pairs[:, 1]] for each in (surface.normals, surface.vertices))
+    short = dot(across, apart) / 2 - margin * WALLS.margin * np.median(system.model.spoke_lengths)
+    thin = (short < 0) & (dot(across, across) > 3)  # the two walls, not the two sides of a crest
+    system.add_rows(pairs[thin], across[thin, None] * [[0.5], [-0.5]], short[thin], weight * WALLS.weight)
+
+
+def _guard_spokes(system: FigureSystem, weight: float, margin: float) -> None:
     model, pairs = system.model, system.model.figure.wiring.bisected
     lengths, directions = model.spoke_lengths, model.spoke_directions
-    short = lengths - LENGTH.margin * np.median(lengths)
+    short = lengths - margin * LENGTH.margin * np.median(lengths)
     _lengthen(system, np.arange(len(short))[:, None], directions, short, weight * LENGTH.weight)
     sums = directions[pairs].sum(axis=1)
-    short = (norm(sums) - OPENING.margin) * lengths[pairs[:, 0]]
+    short = (norm(sums) - margin * OPENING.margin) * lengths[pairs[:, 0]]
     _lengthen(system, pairs, sums, short, weight * OPENING.weight)
 
 
-def _lengthen(system: System, spokes: Array, directions: Array, short: Array, weight: float) -> None:
+def _lengthen(system: FigureSystem, spokes: Array, directions: Array, short: Array, weight: float) -> None:
     """Lengthen along a direction the sum of each row of one atom's spokes (k, m), if it falls short."""
     if (short < 0).any():
         spokes, directions, count = spokes[short < 0], unit(directions[short < 0]), spokes.shape[1]

@@ -1,54 +1,28 @@
 """Fitting an m-rep to one mask (Merck et al., 2.3)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.base.choices import FigureChoice
-from mreps.fitting.data import between_voxels, on_boundary
 from mreps.fitting.landmarks import Pins, Ties, ties_of
-from mreps.fitting.optimiser import Optimiser
-from mreps.fitting.pose import pose
-from mreps.fitting.regularity import evenness, geodesic, mahalanobis, orthogonality, smoothness
-from mreps.fitting.seed import choose_figure, seed
+from mreps.fitting.pieces import has_pocket, host_place_in, host_target, judged, modelled
+from mreps.fitting.refining import ROUNDS, refined
+from mreps.fitting.rough import first_model, rough_model
+from mreps.fitting.seed import choose_figure
 from mreps.fitting.spine import Spine
-from mreps.fitting.system import Term
+from mreps.fitting.subfigures import extended, misses_of
 from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import is_cut
-from mreps.imaging.transforms import procrustes
 from mreps.imaging.volume import Volume
-from mreps.medial.figure import Figure
-from mreps.medial.legality import is_legal, nearest_legal
+from mreps.medial.legality import is_legal
 from mreps.medial.mrep import MRep
-from mreps.medial.tangent import Chart
 from mreps.shape.prior import ShapePrior
 
-
-@dataclass(frozen=True)
-class Stage:
-    """The weights of one stage's objective (Merck et al., equation 5), against the data's 1, and its pace."""
-
-    geodesic: float
-    tips: float  # smoothness
-    hubs: float
-    orthogonality: float
-    stiffness: float  # of the first step
-    steps: int
-
-    def run(self, chart: Chart, start: MRep, guide: MRep, terms: list[Term], legal: MRep) -> MRep:
-        """Return the legal optimum of these terms and the geometric ones about the guide."""
-        regular = geodesic(guide, self.geodesic), smoothness(guide, self.tips, self.hubs)
-        optimiser = Optimiser(chart, steps=self.steps, tolerance=0.005, stiffness=self.stiffness)
-        return optimiser.run(start, [*terms, *regular, orthogonality(self.orthogonality)], legal=legal).model
-
-
-FIRST = Stage(0.002, 0.1, 0.15, 0.02, 30, 12)
-ROUGH = Stage(0.002, 0.1, 0.15, 0.03, 10, 6)
-FINE = Stage(0.03, 0.005, 0.01, 0.004, 0.03, 4)
-MAHALANOBIS = 7e-8  # the prior's weight, times the organ's squared size
+__all__ = ["Fit", "first_model", "fit_mask", "fit_to_prior", "measured"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +40,16 @@ class Fit:
     outlier_score: float = 0.0  # robust standard deviations above the population's typical case
     outlier: bool = False
 
+    @property
+    def lean_deg(self) -> float:
+        """The median angle of the spokes from the boundary's normals. In a medial model it is nought."""
+        return float(np.median(self.model.leans_deg))
+
+    @property
+    def high_lean_deg(self) -> float:
+        """The ninth decile of those angles."""
+        return float(np.quantile(self.model.leans_deg, 0.9))
+
 
 def fit_mask(
     mask: Volume,
@@ -75,58 +59,40 @@ def fit_mask(
     landmarks: Landmarks | None = None,
     ties: Ties | None = None,
 ) -> Fit:
-    """Fit one mask. With a reference, atoms correspond to its atoms.
-
-    `ties` gives each landmark's spoke in the reference; without it, a landmark draws the nearest one.
-    """
-    target = Target.of(mask, landmarks)
+    """Fit one mask with one figure, or with a reference's figures and atoms that correspond to its atoms."""
+    target = Target.of(mask, landmarks, pieces=bool(reference and reference.figure.subfigures))
     if reference is None:
         spine = Spine.of(target.rough)
         reference = first_model(target, spine, choose_figure([spine], figure))
-    start = rough_model(target, reference, ties or {})
-    return finish(target, ShapePrior.learn([reference]), start, ties or ties_of([start], [landmarks]))
+    return fit_to_prior(target, ShapePrior.learn([reference]), ties)
 
 
-def first_model(target: Target, spine: Spine, figure: Figure) -> MRep:
-    """Make a reference from nothing but a shape, with its tips spread evenly."""
-    start = seed(spine, figure)
-    model = FIRST.run(Chart(start), start, start, [on_boundary(target.rough), evenness(0.3)], start)
-    return _thickened(model, -target.dilation_mm)
+def fit_to_prior(labelled: Target, shape: ShapePrior, ties: Ties | None) -> Fit:
+    """Fit one more case, in correspondence with a population.
 
-
-def rough_model(target: Target, reference: MRep, ties: Ties) -> MRep:
-    """Carry a reference onto the target and relax it. The result is legal.
-
-    The first steps keep the stretch of the pose; the later ones undo what of it the boundary does not need.
+    `ties` gives each landmark's spoke; with None, a landmark draws the nearest one.
     """
-    reference = _thickened(reference, target.dilation_mm)
-    pins = Pins.of(target, ties, reference)
-    start = reference.transformed(pose(reference.surface, target.rough, pins.spokes, pins.points))
-    similar = reference.transformed(procrustes(reference.tips, start.tips))
-    model = ROUGH.run(Chart(start), start, similar, [on_boundary(target.rough), pins], similar)
-    return _thickened(model, -target.dilation_mm)
+    host, *subfigures = shape.mean.parts
+    hollow = any(part.figure.indentation for part in subfigures) and has_pocket(labelled)
+    target = host_target(labelled, host_place_in(shape.mean), hollow)
+    model = rough_model(target, host, ties or {})
+    ties = ties_of([model], [labelled.landmarks]) if ties is None else ties
+    if subfigures:
+        model = refined(target, model, ShapePrior.learn([host]), ties)
+        misses = misses_of(labelled, model)
+        for subfigure in subfigures:
+            model, misses = extended(labelled, model, misses, host, subfigure)
+    target = modelled(labelled, model)
+    for _ in range(ROUNDS):
+        model = refined(target, model, shape, ties)
+    return measured(labelled, target, model, ties)
 
 
-def finish(target: Target, shape: ShapePrior, start: MRep, ties: Ties) -> Fit:
-    """Refit from a legal start, with the shape statistics in place of the distance from a reference.
-
-    The guide is the start as far as the learned modes explain it; what it lacks must come from the mask.
-    """
-    scan_to_prior = procrustes(start.tips, shape.mean.tips)
-    start, pins = start.transformed(scan_to_prior), Pins.of(target, ties, shape.mean)
-    guide = shape.chart.exp(shape.modes @ shape.chart.log(start) @ shape.modes)
-    terms: list[Term] = [
-        on_boundary(target.boundary.transformed(scan_to_prior), weight=0.4),
-        between_voxels(target.mask.transformed(scan_to_prior), 16),
-        pins.transformed(scan_to_prior),
-        mahalanobis(shape.precision, MAHALANOBIS * shape.mean.size_mm**2),
-    ]
-    model = FINE.run(shape.chart, start, guide, terms, start).transformed(np.linalg.inv(scan_to_prior))
-    return _measured(model, target, target.notes + pins.notes + pins.missed(model))
-
-
-def _measured(model: MRep, target: Target, notes: tuple[str, ...]) -> Fit:
+def measured(labelled: Target, target: Target, model: MRep, ties: Ties) -> Fit:
     """Compare an m-rep with its mask. Distances are taken both ways, where the organ is seen."""
+    pins = Pins.of(target, ties, model)
+    notes = target.notes + pins.notes + pins.missed(model)
+    target = judged(labelled, target)
     surface, boundary, mask = model.surface, target.boundary, target.mask
     filled, within, cut = surface.fill(mask.grid).array, mask.grid.contains(surface.vertices), is_cut(mask)
     voxels = filled.sum()
@@ -142,12 +108,3 @@ def _measured(model: MRep, target: Target, notes: tuple[str, ...]) -> Fit:
     )
     rms, worst = np.sqrt(np.mean(squares)), max(out.max(), back.max())
     return Fit(model, float(dice), float(rms), float(worst), out, is_legal(model), cut, notes)
-
-
-def _thickened(model: MRep, by_mm: float) -> MRep:
-    """Dilate or contract by changing the spoke lengths, as far as that is legal."""
-    if not by_mm:
-        return model
-    return nearest_legal(
-        replace(model, lengths=np.maximum(model.lengths + by_mm, 0.2 * model.lengths)), model
-    )

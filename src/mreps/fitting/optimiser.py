@@ -7,22 +7,23 @@ from functools import partial
 import numpy as np
 from scipy import linalg
 
-from mreps.base.arrays import Array
-from mreps.fitting.guards import add_guards, add_repulsion, add_stays
-from mreps.fitting.regularity import bending
+from mreps.base.arrays import Array, dot
+from mreps.fitting.guards import add_guards, add_repairs
+from mreps.fitting.regularity import bending, geodesic
 from mreps.fitting.system import System, Term
-from mreps.medial.legality import faulty_spokes, nearest_legal
+from mreps.medial.legality import faulty_spokes, is_legal, nearest_legal
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
 
 DAMPING = 1e-4  # the least resistance of each coordinate to a step
 ROUNDING = 2e-5  # of the diagonal: keeps a float32 Hessian positive definite
-MOST_STRAIN = 0.6  # radians, or log length ratio, in one step
+MOST_STRAIN = 0.6  # radians, or log length ratio, of one atom in one step
 STRIDES = (1, 1 / 2, 1 / 4)  # the shares of a step that are tried
 SOFTENING = 3.0  # by which the stiffness falls with each step
 SUPPLE = 0.1  # a stiffness above which a small gain says nothing of convergence
 REPAIRS = 10
-STAY = 0.1  # the first stiffness at a fault, as a share of a whole boundary's hold on one spoke
+HOLD = (6, 0.1)  # in a repair, the weights of the boundary's motion and of the geodesic distance
+STAY = 0.3  # the first stiffness at a fault, as a share of a whole boundary's hold on one spoke
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Optimum:
 
     model: MRep
     cost: float  # of the terms and the guards at the model, in mm²; it ranks runs that had the same terms
-    converged: bool  # or else the steps ran out, or legality had to be forced
+    converged: bool  # or else the steps ran out
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +46,9 @@ class Optimiser:
     stiffness: float = 0.0  # how far the first step resists bending: about 10 from a rough start
 
     def run(self, start: MRep, terms: Sequence[Term], *, legal: MRep | None = None) -> Optimum:
-        """Descend from a start. The result is legal if `legal` (by default the start) is.
-
-        Where the descent leaves a fault, more steps stiffen that place alone until it is gone.
-        """
-        found, legal = self.descend(start, terms), legal or start
-        model, stiffness = found.model, np.zeros(start.figure.spokes)
-        for _ in range(REPAIRS):
-            faulty = faulty_spokes(model)
-            if not faulty.any():
-                break
-            stiffness[faulty] = 3 * stiffness[faulty] + STAY / len(faulty)
-            stays = partial(add_stays, legal=legal, stiffness=stiffness)
-            repairs: list[Term] = [*terms, partial(add_guards, weight=3), add_repulsion, stays]
-            model = replace(self, steps=1, stiffness=SUPPLE).descend(model, repairs).model
-        else:
-            model, found = nearest_legal(model, legal), replace(found, converged=False)
+        """Descend, and mend any fault. The result is legal if `legal` (by default the start) is."""
+        found = self.descend(start, terms)
+        model = legalised(found.model, legal or start)
         return found if model is found.model else replace(found, model=model, cost=self.cost(model, terms))
 
     def descend(self, start: MRep, terms: Sequence[Term]) -> Optimum:
@@ -68,10 +56,9 @@ class Optimiser:
         system, stiffness = self._system(start, terms), self.stiffness
         for _ in range(self.steps):
             step, promised = self._step(system, stiffness)
-            supple, enough = stiffness <= SUPPLE, self.tolerance * system.cost
+            supple, enough, before = stiffness <= SUPPLE, self.tolerance * system.cost, system
             if supple and promised <= enough:
                 return Optimum(system.model, system.cost, True)
-            before = system
             for stride in STRIDES:
                 trial = self._system(self.chart.exp(before.vector + stride * step), terms)
                 if trial.cost < before.cost:
@@ -94,12 +81,45 @@ class Optimiser:
 
     def _step(self, system: System, stiffness: float) -> tuple[Array, float]:
         """Return the damped Gauss-Newton step in the chart, and the gain in cost that it promises."""
-        damping = bending(system.model.figure, stiffness, stiffness) if stiffness else None
-        hessian, gradient = system.normal_equations(damping, self.basis)
-        hessian.flat[:: len(hessian) + 1] += DAMPING * (1 + stiffness) + ROUNDING * hessian.diagonal()
-        factor, _ = linalg.cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
-        sweep = linalg.get_blas_funcs("trsv", [factor])
-        halfway = sweep(factor, gradient, lower=True)
-        step = -sweep(factor, halfway, lower=True, trans=1).astype(float)
+        weights = [(part.model.figure, part.share * stiffness) for part in system.parts]
+        dampings = [bending(figure, weight, weight) for figure, weight in weights if weight]
+        step, promised = np.zeros(self.chart.dimension if self.basis is None else len(self.basis)), 0.0
+        for unknowns, hessian, gradient in system.normal_equations(dampings, self.basis):
+            hessian.flat[:: len(hessian) + 1] += DAMPING * (1 + stiffness) + ROUNDING * hessian.diagonal()
+            factor, _ = linalg.cho_factor(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+            sweep = linalg.get_blas_funcs("trsv", [factor])
+            halfway = sweep(factor, gradient, lower=True)
+            step[unknowns] = -sweep(factor, halfway, lower=True, trans=1)
+            promised += float(halfway @ halfway)
         step = step if self.basis is None else step @ self.basis
-        return step * min(1, MOST_STRAIN / max(self.chart.strain(step), 1e-9)), float(halfway @ halfway)
+        shares = np.minimum(1, MOST_STRAIN / (self.chart.strains(step) + 1e-9))
+        return step * (shares[self.chart.atom_of] if self.basis is None else shares.min()), promised
+
+
+def legalised(model: MRep, legal: MRep) -> MRep:
+    """Return a model if it is legal, and else a legal one whose boundary is near its own.
+
+    Each step draws the faulty places, ever more stiffly, towards their shape in `legal`.
+    """
+    if model.figure.subfigures:
+        return model if is_legal(model) else MRep.joined(list(map(legalised, model.parts, legal.parts)))
+    wanted, stiffness = model, np.zeros(model.figure.spokes)
+    optimiser = Optimiser(Chart(wanted), steps=1, tolerance=0)
+
+    def holding(system: System) -> None:
+        own, normals = wanted.coarse, wanted.coarse.normals
+        heights = dot(system.model.coarse.vertices - own.vertices, normals)
+        system.add_planes(np.arange(len(normals)), normals, heights, HOLD[0] * own.areas / own.areas.sum())
+
+    for _ in range(REPAIRS):
+        faulty = faulty_spokes(model)
+        if not faulty.any():
+            return model
+        stiffness[faulty] = 3 * stiffness[faulty] + STAY / len(faulty)
+        terms: list[Term] = [
+            holding,
+            geodesic(wanted, HOLD[1]),
+            partial(add_repairs, legal=legal, stiffness=stiffness),
+        ]
+        model = optimiser.descend(model, terms).model
+    return nearest_legal(model, legal)

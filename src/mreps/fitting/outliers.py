@@ -28,7 +28,8 @@ def scored(fits: Sequence[Fit]) -> list[Fit]:
 
 
 def shape_scores(models: Sequence[MRep]) -> Array:
-    """Return how unusual each m-rep's distance from the median shape is."""
+    """Return how unusual each host's distance from the median shape is. Subfigures vary too freely."""
+    models = [model.parts[0] for model in models]
     tips = np.array([apply(motion, m.tips) for m, motion in zip(models, alignments(models), strict=True)])
     distances = np.sqrt(((tips - np.median(tips, axis=0)) ** 2).sum(axis=2).mean(axis=1))
     return _surprise(distances + 0.01 * np.mean([model.size_mm for model in models]))

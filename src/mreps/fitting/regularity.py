@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 
 from mreps.base.arrays import Array, dot, norm
-from mreps.fitting.system import Gaussian, System, Term
+from mreps.fitting.equations import FigureSystem
+from mreps.fitting.system import Gaussian, System, Term, robust
 from mreps.medial.figure import Figure
 from mreps.medial.mesh import neighbour_mean
 from mreps.medial.mrep import MRep
@@ -15,9 +16,15 @@ from mreps.medial.tangent import Chart
 
 def geodesic(reference: MRep, weight: float) -> Term:
     """The squared geodesic distance from a reference, for each spoke (Merck et al., equation 1)."""
-    logarithm = cache(lambda chart: chart.log(reference))
-    gaussian = Gaussian(np.ones(Chart(reference).dimension), weight / reference.figure.spokes)
-    return lambda system: system.add_gaussian(gaussian, logarithm(system.chart))
+
+    @cache
+    def about(chart: Chart) -> tuple[Gaussian, Array]:
+        weights = np.empty(chart.dimension)
+        for columns, share, part in zip(chart.columns, chart.shares, reference.figure.parts, strict=True):
+            weights[columns] = share / part.spokes
+        return Gaussian(weights, weight), chart.log(reference)
+
+    return lambda system: system.add_gaussian(*about(system.chart))
 
 
 def mahalanobis(precision: Array, weight: float, centre: Array | float = 0.0) -> Term:
@@ -31,50 +38,63 @@ def mahalanobis(precision: Array, weight: float, centre: Array | float = 0.0) ->
 
 def smoothness(reference: MRep, tips: float, hubs: float) -> Term:
     """The mean squared bending of the tips' and the hubs' motion from a reference (Merck et al., 2.1)."""
-    stiffness = bending(reference.figure, tips, hubs)
-    return lambda system: system.add_spread(stiffness, system.model.handles - reference.handles)
-
-
-def orthogonality(weight: float) -> Term:
-    """The mean of (r sin lean)², for spokes of mean length r that lean from the boundary's normals.
-
-    Spokes of equal length that meet the boundary at right angles make a hub medial. The derivative turns
-    the boundary as well as the spoke.
-    """
+    stiffness = cache(lambda figure, share: bending(figure, share * tips, share * hubs))
 
     def term(system: System) -> None:
-        model, mesh = system.model, system.model.mesh
-        count = model.figure.spokes
-        tangents = (mesh.tangents.reshape(-1, count) @ model.tips).reshape(count, 2, 3)
-        spokes, spans = model.spoke_directions[:, None], norm(tangents)[..., None]
-        tangents /= spans
-        sines = dot(tangents, spokes)[..., None]
-        by_tip = (tangents - sines * spokes) / model.spoke_lengths[:, None, None]
-        slopes = np.stack([by_tip, -by_tip, (spokes - sines * tangents) / spans], axis=2).reshape(-1, 3, 3)
-        points = np.column_stack(
-            [np.arange(count).repeat(2), mesh.hub_points.repeat(2), mesh.tangent_points.ravel()]
-        )
-        system.add_rows(points, slopes, sines.ravel(), weight * scale(system.chart) / count)
+        for part, own in zip(system.parts, reference.parts, strict=True):
+            part.add_spread(stiffness(own.figure, part.share), part.model.handles - own.handles)
 
-    scale = cache(lambda chart: chart.origin.spoke_lengths.mean() ** 2)
     return term
+
+
+def orthogonality(weight: float, reach: float = np.inf, voxel_mm: float | None = None) -> Term:
+    """The mean of (r sin lean)², for spokes of length r that lean from the boundary's normals.
+
+    Spokes of equal length that meet the boundary at right angles make a hub medial. The derivative turns
+    the boundary as well as the spoke. Past a sine of `reach` the cost grows only linearly, so that a place
+    with no medial sheet, such as a dent, is still fitted. With `voxel_mm`, one of the two factors r is that
+    instead: the more precise a label, the less it yields.
+    """
+    scale = cache(lambda chart: chart.origin.spoke_lengths.mean())
+
+    def term(system: System) -> None:
+        for part in system.parts:
+            radius = scale(part.chart)
+            _add_leans(part, weight * part.share * (voxel_mm or radius) / radius, reach * radius)
+
+    return term
+
+
+def _add_leans(part: FigureSystem, weight: float, reach_mm: float) -> None:
+    model, mesh, count = part.model, part.model.mesh, part.model.figure.spokes
+    tangents = (mesh.tangents.reshape(-1, count) @ model.tips).reshape(count, 2, 3)
+    spokes, spans = (model.tips - model.spoke_hubs)[:, None], norm(tangents)[..., None]
+    tangents /= spans
+    offsets = dot(tangents, spokes)[..., None]
+    slopes = np.stack([tangents, -tangents, (spokes - offsets * tangents) / spans], axis=2).reshape(-1, 3, 3)
+    points = np.column_stack(
+        [np.arange(count).repeat(2), mesh.hub_points.repeat(2), mesh.tangent_points.ravel()]
+    )
+    weights, cost = robust((offsets**2).sum(axis=(1, 2)), np.full(count, weight / count), reach_mm)
+    part.add_rows(points, slopes, offsets.ravel(), weights.repeat(2), cost)
 
 
 def evenness(weight: float) -> Term:
     """The mean squared distance, along the boundary, of each tip from the mean of its neighbours."""
 
     def term(system: System) -> None:
-        model, spokes = system.model, system.model.figure.spokes
-        normals, away = model.coarse.normals[:spokes], _umbrella(model.figure) @ model.tips
-        along = np.zeros((len(model.handles), 3))
-        along[:spokes] = _unfolding(model.figure) @ (away - dot(away, normals)[:, None] * normals)
-        system.add_spread(bending(model.figure, weight, 0), along)
+        for part in system.parts:
+            model, spokes = part.model, part.model.figure.spokes
+            normals, away = model.coarse.normals[:spokes], _umbrella(model.figure) @ model.tips
+            along = np.zeros((len(model.handles), 3))
+            along[:spokes] = _unfolding(model.figure) @ (away - dot(away, normals)[:, None] * normals)
+            part.add_spread(bending(model.figure, part.share * weight, 0), along)
 
     return term
 
 
 def bending(figure: Figure, tips: float, hubs: float) -> Array:
-    """Return the stiffness (handles, handles) against bending, with these weights on the tips and hubs."""
+    """Return one figure's stiffness (handles, handles) against bending, of the tips and of the hubs."""
     of_tips, of_hubs = _bending(figure)
     return tips * of_tips + hubs * of_hubs
 

@@ -11,20 +11,27 @@ from mreps.medial.mrep import MRep
 
 SLAB_ATOMS = 54
 CONE_SPOKES = 10
+FLATTEST = 1.7  # the width of a tube over its thickness, at most
 TUBE_SLENDERNESS = 3.6  # length over mean diameter
 
 
-def choose_figure(spines: list[Spine], choice: FigureChoice) -> Figure:
+def choose_figure(spines: list[Spine], choice: FigureChoice, atoms: int = SLAB_ATOMS) -> Figure:
     """Return the figure for a population: a tube if it is long and round, with cells near square."""
     length = np.median([spine.length for spine in spines])
     width, thickness = np.median([spine.half_axes for spine in spines], axis=0)
     slenderness = length / (width + thickness)
-    flattest = min(1 + slenderness / 9, 2.5)  # the longer it is, the less a slab's few rows can follow it
+    flattest = min(
+        1 + slenderness / 9, FLATTEST
+    )  # the longer it is, the less a slab's few rows can follow it
     round_enough = slenderness > TUBE_SLENDERNESS and width < flattest * thickness
     if choice == "tube" or (choice == "auto" and round_enough):
-        return Figure("tube", int(np.clip(round(4 * slenderness), 8, 22)), CONE_SPOKES)
-    cols = int(np.clip(round(np.sqrt(SLAB_ATOMS * 2 * width / length)), 4, 7))
-    return Figure("slab", round(SLAB_ATOMS / cols), cols)
+        rows = np.clip(4 * slenderness, 8, 22) * np.sqrt(atoms / SLAB_ATOMS)
+        return Figure("tube", round(rows), CONE_SPOKES)
+    cols = int(
+        np.clip(round(np.sqrt(atoms * 2 * width / length)), round(0.53 * np.sqrt(atoms)), np.sqrt(atoms))
+    )
+    cols = int(np.clip(cols, 3, None if width > length / 8 else 5))
+    return Figure("slab", round(atoms / cols), cols)
 
 
 def seed(spine: Spine, figure: Figure) -> MRep:

@@ -1,12 +1,14 @@
 """A labelled organ, prepared once for all the fits to it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
+from mreps.base.arrays import Array
 from mreps.imaging.boundary import Boundary
-from mreps.imaging.cleaning import organ_mask
+from mreps.imaging.cleaning import Anatomy, organ_mask
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import cut_faces, padded
 from mreps.imaging.volume import Volume
@@ -26,8 +28,15 @@ class Target:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, mask: Volume, landmarks: Landmarks | None = None) -> "Target":
-        organ, notes = organ_mask(mask)
+    def of(cls, mask: Volume, landmarks: Landmarks | None = None, *, pieces: bool = False) -> "Target":
+        """Clean a user's mask, and find its boundary."""
+        return cls.of_clean(*organ_mask(mask, pieces=pieces), landmarks)
+
+    @classmethod
+    def of_clean(
+        cls, organ: Volume, notes: tuple[str, ...] = (), landmarks: Landmarks | None = None
+    ) -> "Target":
+        """Find the boundary of a mask that touches its grid's edge only where it is cut."""
         spacing = organ.grid.spacing
         whole = padded(
             organ,
@@ -49,3 +58,17 @@ class Target:
         )
         rough = Boundary.of_field(whole.with_array(field), ndimage.gaussian_filter(field, 0.8))
         return cls(organ, boundary, rough.thinned(MOST_POINTS), by, landmarks, notes)
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return Anatomy.of(self.mask)
+
+    @property
+    def voxel_mm(self) -> float:
+        """The side of a cube as large as a voxel: how precise the label is."""
+        return float(np.cbrt(self.mask.grid.voxel_mm3))
+
+    def keeping(self, pieces: Array, cavities: Array) -> "Target":
+        """Return the target with only these of the anatomy's pieces and cavities, and notes on the rest."""
+        mask, notes = self.anatomy.keeping(pieces, cavities)
+        return Target.of_clean(mask, self.notes + notes, self.landmarks) if notes else self

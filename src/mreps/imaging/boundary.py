@@ -58,7 +58,7 @@ class Boundary:
 
     @cached_property
     def tree(self) -> cKDTree:
-        return cKDTree(self.points, balanced_tree=False)
+        return cKDTree(self.points, 24, compact_nodes=False, balanced_tree=False)
 
     def distances(self, points: Array) -> Array:
         """Return how far the points lie from the boundary, taking each of its points as a small disc."""
@@ -96,6 +96,16 @@ def smooth_sides(mask: Array) -> tuple[Array, Array]:
     blurred = _blurred(inside)
     sharp = 2 * blurred - _blurred(blurred)  # gives back what blurring takes from convex parts
     return np.where(sharp * inside > 0.025, sharp, 0.1 * inside), blurred
+
+
+def beside(inside: Array) -> Array:
+    """Return the voxels of either side that share a face with the other side."""
+    found = np.zeros_like(inside)
+    for axis in range(3):
+        along, faces = np.moveaxis(found, axis, 0), np.diff(np.moveaxis(inside, axis, 0), axis=0)
+        along[:-1] |= faces
+        along[1:] |= faces
+    return found
 
 
 def _blurred(values: Array) -> Array:

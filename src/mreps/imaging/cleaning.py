@@ -1,6 +1,7 @@
 """Making a user's mask fit to be fitted, and saying what was changed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
@@ -12,43 +13,107 @@ from mreps.imaging.volume import Grid, Volume
 
 MARGIN = 3  # voxels kept round an organ
 PLAUSIBLE_MM = (1.0, 1000.0)  # an organ's longest extent
-LARGE_PART = 0.4  # of the largest piece
+LARGE_PART = 0.4  # of the largest piece: too much to leave out of a solid organ
+SPECK = 0.05  # of the largest piece: a smaller one is dropped
+PINHOLE = 10  # voxels: a smaller cavity or tunnel is filled
 
 
-def organ_mask(mask: Volume) -> tuple[Volume, tuple[str, ...]]:
-    """Return one solid organ, cropped, with notes. It touches the grid's edge only where it is cut."""
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """A mask's separate pieces, and the cavities and tunnels in them."""
+
+    mask: Volume
+    labels: Array  # pieces from 1 up, and cavities from -1 down
+    pieces: Array  # the voxels of each
+    cavities: Array
+
+    @classmethod
+    def of(cls, mask: Volume) -> "Anatomy":
+        """What lies within a voxel or two of a piece belongs to it."""
+        inside, everywhere = mask.array, np.ones((3, 3, 3))
+        labels, count = ndimage.label(inside, everywhere)
+        if count > 1:
+            labels = ndimage.label(ndimage.maximum_filter(inside, 3), everywhere)[0] * inside
+        hollow = _solid(inside) & ~inside
+        if hollow.any():
+            labels -= ndimage.label(hollow)[0]
+        sizes = np.bincount(labels[inside])[1:], np.bincount(-labels[hollow])[1:]
+        return cls(mask, labels.astype(np.min_scalar_type(-1 - max(map(len, sizes)))), *sizes)
+
+    @property
+    def centres(self) -> Array:
+        """(pieces, 3) in the world."""
+        index = np.nonzero(self.mask.array)
+        sums = [np.bincount(self.labels[index], each)[1:] for each in index]
+        return self.mask.grid.world(np.transpose(sums / self.pieces))
+
+    def pieces_at(self, points: Array) -> set[int]:
+        """Return the pieces, from 0 up, in which any of these points lie."""
+        found = self.mask.with_array(self.labels).sample(points, order=0)
+        return set((found[found > 0].astype(int) - 1).tolist())
+
+    def keeping(self, pieces: Array, cavities: Array) -> tuple[Volume, tuple[str, ...]]:
+        """Return the mask with only the pieces and cavities that are marked true, and what was changed."""
+        inside, notes, millilitres = self.mask.array, [], self.mask.grid.voxel_mm3 / 1000
+        dropped, filled = self.pieces[~pieces], self.cavities[~cavities].sum()
+        if dropped.any() or filled:
+            inside = np.concatenate([[False], pieces, ~cavities[::-1]])[self.labels]
+        if dropped.any() and filled:  # what was filled in a piece goes with it
+            whole = ndimage.label(inside, np.ones((3, 3, 3)))[0]
+            inside &= np.isin(whole, whole[inside & self.mask.array])
+            filled = np.sum(inside & ~self.mask.array)
+        if dropped.max(initial=0) >= SPECK * self.pieces.max():
+            notes.append(
+                f"A separate part of {dropped.sum() * millilitres:.3g} mL was left out. If it is meant, "
+                "give it its own label."
+            )
+        elif dropped.any():
+            notes.append(f"{dropped.sum()} stray voxels ({dropped.sum() * millilitres:.2g} mL) were dropped.")
+        if filled:
+            notes.append(f"{filled * millilitres:.2g} mL of cavities or tunnels were filled.")
+        return self.mask.with_array(inside), tuple(notes)
+
+
+def organ_mask(mask: Volume, *, pieces: bool = False) -> tuple[Volume, tuple[str, ...]]:
+    """Return one solid organ, and notes. With `pieces`, it loses only its specks and pinholes.
+
+    It is cropped, and touches the grid's edge only where it is cut.
+    """
     mask, notes = _with_margin(mask), []
     extent = max([part.stop - part.start for part in occupied_box(mask.array)] * mask.grid.spacing)
     if not PLAUSIBLE_MM[0] <= extent <= PLAUSIBLE_MM[1]:
         raise InputError(
             f"The organ is {extent:.3g} mm long. Check that the file's spacing is in millimetres."
         )
-    millilitres = mask.grid.voxel_mm3 / 1000
     inside, skipped = _between_slices(mask)
     if skipped:
         notes.append(f"{skipped} skipped slices were filled in between the labelled ones.")
-    main = _main_piece(inside, millilitres)
-    if dropped := inside.sum() - main.sum():
-        notes.append(f"{dropped} stray voxels ({dropped * millilitres:.2g} mL) were dropped.")
-    solid = _solid(main)
-    if filled := solid.sum() - main.sum():
-        notes.append(f"{filled * millilitres:.2g} mL of cavities or tunnels were filled.")
-    if solid.sum() < 8:
-        raise InputError(f"The organ has only {solid.sum()} voxels. Label it on a finer grid.")
-    organ = _with_margin(mask.with_array(solid))
+    anatomy = Anatomy.of(mask.with_array(inside))
+    sizes, largest = anatomy.pieces, anatomy.pieces.max()
+    if not pieces and (second := np.sort(sizes)[-2:-1].sum()) > LARGE_PART * largest:
+        millilitres = mask.grid.voxel_mm3 / 1000
+        raise InputError(
+            f"The mask has two large parts ({largest * millilitres:.3g} and {second * millilitres:.3g} mL). "
+            "Which is meant? Give each its own label."
+        )
+    kept = sizes >= SPECK * largest if pieces else np.arange(len(sizes)) == sizes.argmax()
+    organ, changes = anatomy.keeping(kept, pieces & (anatomy.cavities >= PINHOLE))
+    if largest < 8:
+        raise InputError(f"The organ has only {largest} voxels. Label it on a finer grid.")
+    organ, notes = _with_margin(organ), [*notes, *changes]
     if is_cut(organ):
         notes.append("The organ runs off the image, and was fitted where it is seen.")
     return organ, tuple(notes)
 
 
 def usable_masks(
-    masks: Mapping[str, Volume], image: Grid | None = None
+    masks: Mapping[str, Volume], image: Grid | None = None, *, pieces: bool = False
 ) -> tuple[dict[str, tuple[Volume, tuple[str, ...]]], list[str]]:
     """Return `organ_mask` of one case's organs, and why any was skipped. Raise InputError if all are."""
     usable, faults = {}, []
     for name, mask in masks.items():
         try:
-            organ, notes = organ_mask(mask)
+            organ, notes = organ_mask(mask, pieces=pieces)
             if image and image.contains(points_in(organ)).mean() < 0.5:
                 raise InputError("It lies outside the image. Check that the labels belong to this scan.")
             usable[name] = organ, notes
@@ -110,23 +175,6 @@ def _morphed(first: Array, last: Array, steps: int, spacing: Array) -> Array:
         for share in np.arange(1, steps) / steps
     ]
     return np.array(fields) < 0
-
-
-def _main_piece(inside: Array, millilitres: float) -> Array:
-    """Return the largest piece, with all that lies within a voxel or two of it."""
-    everywhere = np.ones((3, 3, 3))
-    pieces, count = ndimage.label(inside, everywhere)
-    if count == 1:
-        return inside
-    pieces = ndimage.label(ndimage.maximum_filter(inside, 3), everywhere)[0] * inside
-    sizes = np.bincount(pieces[inside])
-    second, first = np.sort(sizes)[-2:]
-    if second > LARGE_PART * first:
-        raise InputError(
-            f"The mask has two large parts ({first * millilitres:.3g} and {second * millilitres:.3g} mL). "
-            "Which is meant? Give each its own label."
-        )
-    return pieces == sizes.argmax()
 
 
 def _solid(inside: Array) -> Array:

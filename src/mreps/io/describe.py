@@ -134,7 +134,7 @@ def _mrep(path: Path) -> Lines:
 
     model = read_mrep(path)
     figure = model.figure
-    yield f"m-rep, a {figure.rows} x {figure.cols} {figure.kind} with {figure.spokes} spokes"
+    yield f"m-rep, a {figure}, {figure.spokes} spokes"
     yield f"{millilitres(model.surface.volume_mm3)}, {'legal' if is_legal(model) else 'not legal'}"
     yield f"LPS {extent_of(model.surface.vertices)}"
 

@@ -41,6 +41,8 @@ class Coordinates:
         points = np.asarray(points, float).reshape(-1, 3)
         if not np.isfinite(points).all():
             raise InputError("Each point must be three finite numbers: x, y and z in LPS mm.")
+        if model.figure.subfigures:
+            return cls._of_several(model, points)
         hubs, tips = (ends[model.mesh.triangles] for ends in (feet(model), model.implied.vertices))
         seeds = (hubs.mean(axis=1) + SEED_DEPTHS[:, None, None] * (tips - hubs).mean(axis=1)).reshape(-1, 3)
         tree, faults = cKDTree(seeds, balanced_tree=False), np.full(len(points), np.inf)
@@ -55,6 +57,18 @@ class Coordinates:
                 best = fault.reshape(-1, tries).argmin(axis=1) + tries * np.arange(len(at))
                 triangles[at], found[at], faults[at] = tried[best], solved[best], fault[best]
         return cls(model.figure, triangles, _weights(found), found[:, 2])
+
+    @classmethod
+    def _of_several(cls, model: MRep, points: Array) -> "Coordinates":
+        """Locate each point in the figure whose exposed boundary is nearest to it."""
+        owners = model.mesh.owners[0]
+        nearest = owners[model.exposed][model.boundary.tree.query(points)[1]]
+        triangles, weights, depths = np.zeros(len(points), int), np.zeros(points.shape), np.zeros(len(points))
+        for number in np.unique(nearest):
+            own, found = nearest == number, cls.of(model.parts[number], points[nearest == number])
+            triangles[own] = np.flatnonzero(owners[model.mesh.triangles[:, 0]] == number)[found.triangles]
+            weights[own], depths[own] = found.weights, found.depths
+        return cls(model.figure, triangles, weights, depths)
 
     def points(self, model: MRep) -> Array:
         """Return the points of an m-rep that have these coordinates."""

@@ -1,11 +1,13 @@
-"""The signed distance from a closed mesh, on a grid."""
+"""Distances from a closed mesh, and nearest points."""
 
 import numpy as np
 from scipy import ndimage
 
-from mreps.base.arrays import bounds, dot, norm
+from mreps.base.arrays import Array, bounds, dot, norm
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
+
+CACHED = 100_000  # products at once
 
 
 def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
@@ -28,12 +30,12 @@ def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
     order = order[np.all((cells[order] >= low) & (cells[order] < high), axis=1)]
     seeds = np.full(wanted.shape, -1, np.int32)
     seeds[tuple((cells[order] - low).T)] = order
-    nearest = ndimage.distance_transform_edt(seeds < 0, grid.spacing, False, True)
-    offsets = (nearest - np.indices(wanted.shape, np.int32)).astype(np.float32)
+    feet = ndimage.distance_transform_edt(seeds < 0, grid.spacing, False, True)
+    offsets = (feet - np.indices(wanted.shape, np.int32)).astype(np.float32)
     squares = np.tensordot(grid.spacing.astype(np.float32) ** 2, offsets**2, 1)
     radii = 1.5 * np.sqrt(areas) + grid.spacing.min()
     band = np.flatnonzero(squares < np.hypot(reach_mm + grid.spacing.max() / 2, radii.mean()) ** 2)
-    discs = seeds[tuple(nearest.reshape(3, -1).take(band, axis=1))]
+    discs = seeds[tuple(feet.reshape(3, -1).take(band, axis=1))]
     away = wanted.world(np.column_stack(np.unravel_index(band, wanted.shape))) - centres.take(discs, axis=0)
     heights = dot(away, surface.area_vectors.take(discs, axis=0)) / (areas[discs] + 1e-12)
     aside = np.maximum(np.sqrt(np.abs(dot(away, away) - heights**2)) - radii[discs], 0)
@@ -42,3 +44,18 @@ def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
     found = found[tuple(map(slice, start - low, stop - low))] if len(order) else values[box] * -1
     values[box] = np.where(surface.fill(grid.cropped(box)).array, found, -found)
     return Volume(values, grid.matrix)
+
+
+def nearest(queries: Array, points: Array) -> Array:
+    """Return the number of the point (m, d) nearest to each query (n, d).
+
+    Up to a few thousand of each, one product of matrices beats a tree, in any dimension.
+    """
+    centre = points[0]
+    points = (points - centre).astype(np.float32)
+    lifted = np.vstack([points.T, dot(points, points) / -2])
+    queries = np.hstack([queries - centre, np.ones((len(queries), 1))], dtype=np.float32)
+    rows = max(CACHED // len(points), 1)
+    return np.concatenate(
+        [(queries[at : at + rows] @ lifted).argmax(axis=1) for at in range(0, len(queries) + 1, rows)]
+    )

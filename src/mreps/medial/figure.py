@@ -8,19 +8,24 @@ bisects them, with a length of its own. Spokes are numbered top, bottom, crest.
 In a tube, the vectors are the axis and the first spoke; turning that about the axis gives a cone of
 `cols` spokes. Each has its own length, so sections need not be round. The two end atoms have one
 more spoke, along the axis. Spokes are numbered ring by ring, then those two.
+
+A host may have subfigures (Pizer et al., 5.4). Their atoms, spokes and lengths follow its own.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, wraps
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from mreps.base.arrays import Array, dot, norm, unit
 from mreps.base.errors import InputError
 
 Kind = Literal["slab", "tube"]
-MOST_SPOKES = 600
+MOST_SPOKES = 600  # of one figure
+MOST_FIGURES = 8
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,36 @@ class Wiring:
     mirror: Array  # (spokes,) the spoke that each becomes in a mirror image
 
 
+def _by_figure(
+    count: str,
+) -> Callable[[Callable[["Figure", Array], Array]], Callable[["Figure", Array], Array]]:
+    """Extend a method of one figure, on an array with a row for each of its atoms or spokes, to several."""
+
+    def extend(method: Callable[["Figure", Array], Array]) -> Callable[["Figure", Array], Array]:
+        @wraps(method)
+        def extended(figure: "Figure", rows: Array) -> Array:
+            if not figure.subfigures:
+                return method(figure, rows)
+            return np.concatenate(list(map(method, figure.parts, figure.split(rows, count))))
+
+        return extended
+
+    return extend
+
+
 @dataclass(frozen=True)
 class Figure:
-    """A slab of rows x cols atoms, or a tube of `rows` atoms with `cols` spokes each."""
+    """A slab of rows x cols atoms, or a tube of `rows` atoms with `cols` spokes each, and its subfigures.
+
+    The organ is the host and the protrusions, less the indentations. A separate piece is a protrusion that
+    does not touch the host, and a cavity is an indentation that does not. Counts include the subfigures'.
+    """
 
     kind: Kind
     rows: int
     cols: int
+    indentation: bool = False
+    subfigures: "tuple[Figure, ...]" = ()
 
     def __post_init__(self) -> None:
         ring = self.kind == "tube"
@@ -55,14 +83,39 @@ class Figure:
                 f"A {self.rows} x {self.cols} {self.kind} is no m-rep: it needs at least 3 x 3, "
                 f"at most {MOST_SPOKES} spokes and, in a tube, an even number in each cone."
             )
+        if self.subfigures and (
+            self.indentation
+            or len(self.subfigures) >= MOST_FIGURES
+            or any(one.subfigures for one in self.subfigures)
+        ):
+            raise InputError(
+                f"An m-rep is one host, which is no indentation, and up to {MOST_FIGURES - 1} subfigures."
+            )
+
+    def __str__(self) -> str:
+        dents = sum(one.indentation for one in self.subfigures)
+        counts = (len(self.subfigures) - dents, "protrusion"), (dents, "indentation")
+        others = " and ".join(f"{count} {word}{'s' * (count > 1)}" for count, word in counts if count)
+        return f"{self.rows} x {self.cols} {self.kind}" + (f" with {others}" if others else "")
+
+    @cached_property
+    def parts(self) -> "tuple[Figure, ...]":
+        """The host alone, and then each subfigure."""
+        return (replace(self, subfigures=()), *self.subfigures)
+
+    def split(self, rows: Array, count: str) -> list[Array]:
+        """Return each part's rows of an array that has one for each of the "atoms", "spokes" or "lengths"."""
+        return np.split(rows, np.cumsum([getattr(part, count) for part in self.parts[:-1]], dtype=int))
 
     @property
     def wiring(self) -> Wiring:
+        if self.subfigures:
+            return _joined(self.parts)
         return (_slab if self.kind == "slab" else _tube)(self.rows, self.cols)
 
     @property
     def atoms(self) -> int:
-        return self.rows * self.cols if self.kind == "slab" else self.rows
+        return self.wiring.bends.shape[1]
 
     @property
     def spokes(self) -> int:
@@ -80,6 +133,7 @@ class Figure:
     def sheet(self) -> Array:
         return self.wiring.sheet
 
+    @_by_figure("atoms")
     def spoke_directions(self, directions: Array) -> Array:
         """Return the unit spokes (spokes, 3) of atoms with these two vectors each, (atoms, 2, 3)."""
         first, second = directions[:, 0], directions[:, 1]
@@ -88,6 +142,7 @@ class Figure:
         cones = self._turns(first) @ second[:, None, :, None]
         return np.concatenate([cones.reshape(-1, 3), -first[:1], first[-1:]])
 
+    @_by_figure("atoms")
     def spoke_derivatives(self, directions: Array) -> Array:
         """Return (spokes, 2, 3, 3): the derivative of each unit spoke by its atom's two vectors."""
         first, second, atoms = directions[:, 0], directions[:, 1], self.atoms
@@ -105,6 +160,7 @@ class Figure:
         slopes[-2, 0], slopes[-1, 0] = -np.eye(3), np.eye(3)
         return slopes
 
+    @_by_figure("spokes")
     def directions_for(self, spokes: Array) -> Array:
         """Return the atoms' vectors whose spokes come nearest to these unit ones."""
         if self.kind == "slab":
@@ -121,6 +177,11 @@ class Figure:
         """Return (atoms, cols, 3, 3): the rotations that carry each first spoke round its cone."""
         cos, sin = self._phases()
         return cos * np.eye(3) + sin * _crossing(axes)[:, None] + (1 - cos) * _outer(axes, axes)[:, None]
+
+
+def require_figures(count: int) -> None:
+    if not 1 <= count <= MOST_FIGURES:
+        raise InputError(f"An organ may have from 1 to {MOST_FIGURES} figures, not {count}.")
 
 
 def _outer(a: Array, b: Array) -> Array:
@@ -146,6 +207,23 @@ def _bends(rows: int, cols: int) -> Array:
     at = np.eye(rows * cols).reshape(rows, cols, -1)
     changes = np.diff(at, 2, 0), np.diff(at, 2, 1), np.diff(np.diff(at, 1, 0), 1, 1)
     return np.concatenate([change.reshape(-1, rows * cols) for change in changes])
+
+
+@cache
+def _joined(parts: tuple[Figure, ...]) -> Wiring:
+    def numbered(name: str, count: str) -> Array:
+        starts = np.cumsum([0, *(getattr(part, count) for part in parts[:-1])])
+        return np.concatenate(
+            [getattr(part.wiring, name) + at for part, at in zip(parts, starts, strict=True)]
+        )
+
+    return Wiring(
+        **{name: numbered(name, "atoms") for name in ("spoke_atom", "sheet", "links", "rim")},
+        **{name: numbered(name, "spokes") for name in ("cells", "bisected", "mirror")},
+        spoke_length=numbered("spoke_length", "lengths"),
+        sides=np.concatenate([part.wiring.sides for part in parts]),
+        bends=block_diag(*(part.wiring.bends for part in parts)),
+    )
 
 
 @cache

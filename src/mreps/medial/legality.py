@@ -53,20 +53,26 @@ def facing(model: MRep) -> tuple[Array, Array]:
 
 
 def is_legal(model: MRep) -> bool:
-    """Whether no spokes cross and the boundary nowhere passes through itself."""
-    return not Flow.of(model).folded.any() and not len(model.mesh.crossings(model.implied))
+    """Whether, in each figure, no spokes cross and the boundary nowhere passes through itself."""
+    return not any(Flow.of(part).folded.any() or len(part.crossings) for part in model.parts)
 
 
 def faulty_spokes(model: MRep) -> Array:
-    """Return which spokes lie where the m-rep is illegal."""
+    """Return which spokes (spokes,) lie where the m-rep is illegal."""
+    return np.concatenate([_faulty(part) for part in model.parts])
+
+
+def _faulty(model: MRep) -> Array:
     faulty, mesh = np.zeros(model.figure.spokes, bool), model.mesh
     faulty[model.figure.wiring.cells[Flow.of(model).folded]] = True
-    faulty[mesh.nearest_spoke[mesh.triangles[mesh.crossings(model.implied)]]] = True
+    faulty[mesh.nearest_spoke[mesh.triangles[model.crossings]]] = True
     return faulty
 
 
 def nearest_legal(wanted: MRep, legal: MRep) -> MRep:
-    """Return `wanted` if it is legal, or else the furthest legal m-rep on the way to it from `legal`."""
+    """Return `wanted` if it is legal. Else each illegal figure goes only as far from `legal` as is legal."""
+    if wanted.figure.subfigures:
+        return MRep.joined(list(map(nearest_legal, wanted.parts, legal.parts)))
     if is_legal(wanted):
         return wanted
     chart = Chart(legal)

@@ -16,7 +16,7 @@ from mreps.medial.tiles import Tiles
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Constant matrices of one figure. The first vertices are the tips, then the rest of `coarse`'s."""
+    """Constant matrices of a figure. The first vertices are the tips, then the rest of `coarse`'s."""
 
     figure: Figure
     blend: sparse.csr_array  # (vertices, spokes): local, positive weights that sum to one
@@ -32,6 +32,31 @@ class Mesh:
         """The quarter of the vertices that one subdivision makes, where they lie after both."""
         quads = self.quads[:, 0].reshape(-1, 4)
         return Mesh(self.figure, self.blend[: quads.max() + 1], self.unblend, quads)
+
+    @cached_property
+    def parts(self) -> tuple[Array, ...]:
+        """Each figure's vertices, in the order of its own mesh."""
+        ends = np.cumsum([part.spokes for part in self.figure.parts])
+        owners = np.searchsorted(ends, self.blend.indices[self.blend.indptr[:-1]], side="right")
+        return tuple(np.flatnonzero(owners == number) for number in range(len(ends)))
+
+    @cached_property
+    def owners(self) -> tuple[Array, Array]:
+        """For each vertex, its figure and its number in that figure's own mesh."""
+        order = np.argsort(np.concatenate(self.parts))
+        numbers = [np.full(len(part), number) for number, part in enumerate(self.parts)]
+        return np.concatenate(numbers)[order], np.concatenate([np.arange(len(part)) for part in self.parts])[
+            order
+        ]
+
+    @cached_property
+    def opposites(self) -> Array:
+        """(k, 2) the vertices that a mirror swaps: in a slab, those that face each other across its sheet."""
+        marks = np.random.default_rng(0).random(self.figure.spokes)
+        pairs = np.column_stack(
+            [np.argsort(self.blend @ each) for each in (marks, marks[self.figure.wiring.mirror])]
+        )
+        return pairs[pairs[:, 0] < pairs[:, 1]]
 
     @cached_property
     def tiles(self) -> Tiles:
@@ -95,7 +120,7 @@ class Mesh:
     @cached_property
     def nearest_spoke(self) -> Array:
         """For each vertex, the spoke that weighs most in it."""
-        return self.through_tips.argmax(axis=1)
+        return self.spread(np.eye(self.figure.spokes)).argmax(axis=1)
 
     def gram(self, weights: Array) -> Array:
         """Return (k, spokes, spokes): W' diag(w) W for each column w of (vertices, k), W `through_tips`."""

@@ -1,19 +1,20 @@
 """A discrete m-rep and the boundary that it implies (Pizer et al., 3.1)."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mreps.base.arrays import Array, dot, freeze, norm, unit
 from mreps.base.errors import InputError
+from mreps.imaging.boundary import Boundary
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Grid, Volume
-from mreps.medial.distance import signed_distance
 from mreps.medial.figure import Figure
 from mreps.medial.mesh import Mesh, mesh_of
+from mreps.medial.union import Union
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,26 @@ class MRep:
         spokes = tips - hubs[wiring.spoke_atom]
         lengths = np.bincount(wiring.spoke_length, norm(spokes)) / np.bincount(wiring.spoke_length)
         return cls(figure, hubs, figure.directions_for(unit(spokes)), lengths)
+
+    @classmethod
+    def joined(cls, parts: "Sequence[MRep]") -> "MRep":
+        """Return the m-rep of a host and its subfigures, each given alone."""
+        if len(parts) == 1:
+            return parts[0]
+        figure = replace(parts[0].figure, subfigures=tuple(part.figure for part in parts[1:]))
+        arrays = zip(*((part.hubs, part.directions, part.lengths) for part in parts), strict=True)
+        return cls(figure, *map(np.concatenate, arrays))
+
+    @property
+    def parts(self) -> "tuple[MRep, ...]":
+        """The host alone, and then each subfigure."""
+        return self._parts if self.figure.subfigures else (self,)
+
+    @cached_property
+    def _parts(self) -> "tuple[MRep, ...]":
+        split = self.figure.split
+        arrays = split(self.hubs, "atoms"), split(self.directions, "atoms"), split(self.lengths, "lengths")
+        return tuple(map(MRep, self.figure.parts, *arrays))
 
     @property
     def mesh(self) -> Mesh:
@@ -89,20 +110,61 @@ class MRep:
         """The first quarter of those vertices, on `mesh.coarse`: enough for most steps of a fit."""
         return Surface(self.mesh.coarse.spread(self.tips), self.mesh.coarse.triangles)
 
-    @property
-    def surface(self) -> Surface:
-        """The organ's one boundary."""
-        return self.implied
+    @cached_property
+    def crossings(self) -> Array:
+        """(k, 2) the triangles of `implied` that cut each other."""
+        return self.mesh.crossings(self.implied)
 
-    @property
-    def leans_deg(self) -> Array:
-        """The angle of each spoke from the boundary's normal at its tip."""
-        cosines = dot(self.spoke_directions, self.implied.normals[: self.figure.spokes])
-        return np.degrees(np.arccos(cosines.clip(-1, 1)))
+    @cached_property
+    def _union(self) -> Union:
+        return Union(self.figure.parts, tuple(part.implied for part in self.parts))
+
+    @cached_property
+    def surface(self) -> Surface:
+        """The organ's one boundary. That of a single figure is `implied`; several make a new mesh."""
+        return self._union.surface() if self.figure.subfigures else self.implied
 
     def signed_distance(self, grid: Grid, reach_mm: float) -> Volume:
         """Return the distance in mm to the boundary at each voxel, positive inside, clipped to the reach."""
-        return signed_distance(self.implied, grid, reach_mm)
+        return self._union.signed_distance(grid, reach_mm)
+
+    @cached_property
+    def exposed(self) -> Array:
+        """(vertices,) whether each of `implied` is on the organ's boundary, not within another figure."""
+        return self._exposed(self.implied, self.mesh)
+
+    @cached_property
+    def boundary(self) -> Boundary:
+        """The exposed vertices, with normals that point out of the organ."""
+        return self._boundary(self.implied, self.mesh, self.exposed)
+
+    @cached_property
+    def coarse_exposed(self) -> Array:
+        return self._exposed(self.coarse, self.mesh.coarse)
+
+    @cached_property
+    def coarse_boundary(self) -> Boundary:
+        return self._boundary(self.coarse, self.mesh.coarse, self.coarse_exposed)
+
+    def _exposed(self, surface: Surface, mesh: Mesh) -> Array:
+        if not self.figure.subfigures:
+            return np.ones(len(surface.vertices), bool)
+        union = Union(self.figure.parts, tuple(part.coarse for part in self.parts))
+        return union.exposed(surface.vertices, mesh.owners[0])
+
+    def _boundary(self, surface: Surface, mesh: Mesh, exposed: Array) -> Boundary:
+        if not self.figure.subfigures:
+            return Boundary.of_surface(surface)
+        signs = np.array([-1 if part.indentation else 1 for part in self.figure.parts])[mesh.owners[0], None]
+        normals, areas = (signs * surface.normals)[exposed], surface.areas[exposed]
+        return Boundary(surface.vertices[exposed], normals, areas, np.ones(len(areas)))
+
+    @property
+    def leans_deg(self) -> Array:
+        """The angle of each exposed spoke from the boundary's normal at its tip."""
+        tips = slice(self.figure.spokes)
+        cosines = dot(self.spoke_directions, self.implied.normals[tips])[self.exposed[tips]]
+        return np.degrees(np.arccos(cosines.clip(-1, 1)))
 
     @cached_property
     def size_mm(self) -> float:

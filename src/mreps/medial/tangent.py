@@ -33,6 +33,30 @@ class Chart:
         owners[figure.wiring.spoke_length] = figure.wiring.spoke_atom
         return np.concatenate([np.repeat(atoms, 3), np.repeat(atoms, 4), owners])
 
+    @property
+    def parts(self) -> "tuple[Chart, ...]":
+        """The chart of each figure alone."""
+        return self._parts if self.origin.figure.subfigures else (self,)
+
+    @cached_property
+    def _parts(self) -> "tuple[Chart, ...]":
+        return tuple(map(Chart, self.origin.parts))
+
+    @cached_property
+    def columns(self) -> tuple[Array, ...]:
+        """The coordinates of each figure, in the order of its own chart."""
+        figure = self.origin.figure
+        return tuple(
+            np.flatnonzero(np.isin(self.atom_of, atoms))
+            for atoms in figure.split(np.arange(figure.atoms), "atoms")
+        )
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each figure's share of their areas, by which its own terms count."""
+        areas = np.array([part.coarse.areas.sum() for part in self.origin.parts])
+        return areas / areas.sum()
+
     @cached_property
     def _turn_axes(self) -> Array:
         """(atoms, 2, 2, 3): the turn, in radians, that each turning coordinate stands for."""
@@ -62,10 +86,12 @@ class Chart:
         aside = model.directions - cosines * self.origin.directions
         return unit(aside) * np.arctan2(norm(aside)[..., None], cosines)
 
-    def strain(self, step: Array) -> float:
-        """Return the largest turn (radians) or log length ratio in a step."""
+    def strains(self, step: Array) -> Array:
+        """Return each atom's largest turn (radians) or log length ratio in a step."""
         _, turns, ratios = self._split(step)
-        return float(max(norm(turns).max(), np.abs(ratios).max()))
+        strains = norm(turns).max(axis=1)
+        np.maximum.at(strains, self.atom_of[-len(ratios) :], np.abs(ratios))
+        return strains
 
     def jacobian(self, model: MRep) -> sparse.csr_array:
         """Return the derivative by the coordinates of `model.handles.T.ravel()`: all x, all y, all z."""
@@ -77,19 +103,22 @@ class Chart:
         swings = (sinc * self._turn_axes + along * curl)[wiring.spoke_atom]
         by_turn = (figure.spoke_derivatives(model.directions) @ swings.mT).transpose(2, 0, 1, 3)
         by_length = model.spoke_directions.T / self.origin.spoke_lengths
-        values = np.zeros(self._columns.shape)
+        values = np.zeros(self._movers.shape)
         values[..., 0] = 1
         values[:, : figure.spokes, 1:5] = by_turn.reshape(3, -1, 4)
         values[:, : figure.spokes, 5] = by_length
         values[:, : figure.spokes, 1:] *= model.spoke_lengths[:, None]
         used = values != 0
         starts = np.append(0, np.cumsum(used.sum(axis=2)))
-        return sparse.csr_array(
-            (values[used], self._columns[used], starts), (len(starts) - 1, self.dimension)
-        )
+        return sparse.csr_array((values[used], self._movers[used], starts), (len(starts) - 1, self.dimension))
+
+    def tip_motions(self, vectors: Array) -> Array:
+        """Return (k, spokes, 3): how far tangent vectors (k, dimension) move the tips, to first order."""
+        motions = (self.jacobian(self.origin) @ vectors.T).reshape(3, len(self.origin.handles), len(vectors))
+        return motions[:, : self.origin.figure.spokes].T
 
     @cached_property
-    def _columns(self) -> Array:
+    def _movers(self) -> Array:
         """(3, handles, 6): the coordinates that can move each handle along each axis."""
         figure = self.origin.figure
         atoms = np.concatenate([figure.wiring.spoke_atom, np.arange(figure.atoms)])

@@ -98,16 +98,17 @@ class Samples:
         motions, points, rows = alignments(models, scale=False), [], []
         for model, boundary, motion in zip_longest(models, boundaries, motions):
             own = model.implied
-            own = own.offset(-boundary.heights(own.vertices)[0]) if boundary else own
-            points.append(apply(np.linalg.solve(motions[0], motion), own.vertices))
+            heights = boundary.heights(own.vertices)[0] * model.exposed if boundary else 0 * own.areas
+            points.append(apply(np.linalg.solve(motions[0], motion), own.offset(-heights).vertices))
             rows.append(measures(model, boundary))
-        mean = Surface(np.mean(points, axis=0), models[0].mesh.triangles)
+        kept, triangles = _shown(models)
+        places, thicknesses = np.array(points)[:, kept], np.array(list(map(_thickness, models)))[:, kept]
+        mean = Surface(places.mean(axis=0), triangles)
         totals = {name: np.array([row[name] for row in rows]) for name in ("volume_ml", "thickness_mm")}
-        displacements = dot(np.array(points) - mean.vertices, mean.normals)
         return cls(
             mean,
             totals,
-            {"displacement": displacements, "thickness": np.array(list(map(_thickness, models)))},
+            {"displacement": dot(places - mean.vertices, mean.normals), "thickness": thicknesses},
         )
 
     def difference(self, design: Design, term: Term, seed: int = 0) -> Difference:
@@ -131,6 +132,15 @@ class Samples:
         }
         p = float(p_values(overall[0], overall))
         return Difference(term.contrast, len(every), self.surface, float(overall[0]), p, totals, found)
+
+
+def _shown(models: Sequence[MRep]) -> tuple[Array, Array]:
+    """Return the vertices that most cases have on their boundary, and their triangles, facing out."""
+    mesh, exposed = models[0].mesh, np.mean([model.exposed for model in models], axis=0) > 0.5
+    triangles = mesh.triangles[exposed[mesh.triangles].any(axis=1)]
+    dents = np.array([part.indentation for part in mesh.figure.parts])[mesh.owners[0][triangles[:, :1]]]
+    kept, numbers = np.unique(np.where(dents, triangles[:, ::-1], triangles), return_inverse=True)
+    return kept, numbers.reshape(-1, 3)
 
 
 def _thickness(model: MRep) -> Array:

@@ -10,6 +10,7 @@ from mreps.base.arrays import Array, freeze
 from mreps.medial.legality import nearest_legal
 from mreps.medial.mrep import MRep
 from mreps.medial.tangent import Chart
+from mreps.shape.following import following
 from mreps.shape.local import inverse, smooth_covariance
 from mreps.shape.mean import frechet_mean
 
@@ -31,10 +32,23 @@ class ShapePrior:
 
     @classmethod
     def learn(cls, models: Sequence[MRep]) -> "ShapePrior":
-        """Analyse aligned m-reps of one figure. One alone gives no modes, only local variation."""
+        """Analyse aligned m-reps of one figure. One alone gives no modes, only local variation.
+
+        Subfigures follow their host's modes, and what is left of each has modes of its own (Pizer et al.,
+        5.4). From few cases, that spans far more shapes than one analysis of the whole.
+        """
         chart = Chart(frechet_mean(models))
-        vectors = np.array([chart.log(model) for model in models])
-        return cls.spanning(chart.origin, vectors / np.sqrt(max(len(models) - 1, 1)))
+        vectors = np.array([chart.log(model) for model in models]) / np.sqrt(max(len(models) - 1, 1))
+        if not chart.origin.figure.subfigures:
+            return cls.spanning(chart.origin, vectors)
+        (host, *others), factors = chart.parts, np.zeros((len(chart.parts), *vectors.shape))
+        factors[0][:, chart.columns[0]] = of_host = vectors[:, chart.columns[0]]
+        motions = host.tip_motions(of_host)
+        for residues, other, columns in zip(factors[1:], others, chart.columns[1:], strict=True):
+            followed = following(host.origin, other.origin.handles) @ motions
+            factors[0][:, columns] = np.tensordot(followed, other.pull, ((1, 2), (2, 1)))
+            residues[:, columns] = vectors[:, columns] - factors[0][:, columns]
+        return cls.spanning(chart.origin, np.concatenate(factors))
 
     @classmethod
     def spanning(cls, mean: MRep, factors: Array) -> "ShapePrior":
@@ -59,12 +73,17 @@ class ShapePrior:
         return self.modes * np.sqrt(self.variances)[:, None]
 
     @cached_property
+    def tip_motions(self) -> Array:
+        """(k, spokes, 3): how far each mode moves the tips at one standard deviation, to first order."""
+        return self.chart.tip_motions(self.factors)
+
+    @cached_property
     def covariance(self) -> Array:
         return self.covariance_with(1.0)
 
     def covariance_with(self, local: float) -> Array:
         """Return the covariance of the learned modes and this share of the local variation."""
-        size = self.mean.size_mm
+        size = self.mean.parts[0].size_mm
         scales = [(local * spread * size, reach * size) for spread, reach in LOCAL_SCALES]
         return self.factors.T @ self.factors + smooth_covariance(self.chart, scales, LOOSE * size)
 

@@ -46,7 +46,7 @@ class Space:
         mean = self.shape.mean
         spokes, jacobian = mean.figure.spokes, self.shape.chart.jacobian(mean)
         slopes = jacobian.toarray().reshape(3, len(mean.handles), -1)[:, :spokes]
-        rows = np.einsum("si,isd->sd", mean.surface.normals[:spokes], slopes)
+        rows = np.einsum("si,isd->sd", mean.implied.normals[:spokes], slopes)
         return rows @ self.covariance @ rows.T
 
     def spread_given(self, precisions: Array) -> Array:

@@ -11,8 +11,9 @@ from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
 from mreps.medial.mrep import MRep
+from mreps.medial.tangent import Chart
 from mreps.shape.groups import LEAST_CASES, Groups, two_groups
-from mreps.shape.mean import alignments
+from mreps.shape.mean import alignments, frechet_mean
 from mreps.shape.prior import ShapePrior
 
 MOST_MODES = 20
@@ -32,7 +33,9 @@ class Study:
             raise InputError("A study needs m-reps with one figure. Take them from one prior or one fit.")
         motions = alignments(models, scale=False)
         aligned = tuple(model.transformed(motion) for model, motion in zip(models, motions, strict=True))
-        return cls(aligned, ShapePrior.learn(aligned))
+        chart = Chart(frechet_mean(aligned))
+        vectors = np.array([chart.log(model) for model in aligned]) / np.sqrt(max(len(aligned) - 1, 1))
+        return cls(aligned, ShapePrior.spanning(chart.origin, vectors))
 
     @cached_property
     def scores(self) -> Array:
@@ -100,12 +103,12 @@ class Study:
 
 def measures(model: MRep, boundary: Surface | None = None) -> dict[str, float]:
     """Return the volume, and the thickness: twice the mean length of all but crest and end spokes."""
-    sides, surface = model.figure.wiring.sides, model.surface
-    areas = model.mesh.blend.T @ surface.areas
+    solid = MRep.joined([part for part in model.parts if not part.figure.indentation])
+    sides, areas = solid.figure.wiring.sides, solid.mesh.blend.T @ (solid.implied.areas * solid.exposed)
     return {
         "volume_ml": (boundary or model.surface).volume_mm3 / 1000,
-        "thickness_mm": float(2 * np.average(model.spoke_lengths[sides], weights=areas[sides])),
-        "greatest_thickness_mm": float(2 * model.radii.max()),
+        "thickness_mm": float(2 * np.average(solid.spoke_lengths[sides], weights=areas[sides])),
+        "greatest_thickness_mm": float(2 * solid.radii.max()),
     }
 
 

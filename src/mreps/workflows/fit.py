@@ -24,6 +24,7 @@ from mreps.io.stored.drafts import claimed_folder
 from mreps.io.stored.result_folders import any_report, finished_report
 from mreps.io.stored.results import FITS_FILE, read_fits, write_fits
 from mreps.io.tables import write_csv
+from mreps.medial.figure import MOST_FIGURES, require_figures
 from mreps.segmentation.cohort import Organ
 from mreps.workflows.batch import Batch, claimed_output, outputs
 from mreps.workflows.inputs.cases import CaseInputs, find_cases
@@ -35,7 +36,17 @@ from mreps.workflows.parameters import Labels, NamedPoints
 from mreps.workflows.resuming import digest, fingerprint, journalled
 from mreps.workflows.segmentation import case_folder
 
-_COLUMNS = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier_score", "outlier")
+_COLUMNS = (
+    "dice",
+    "rms_mm",
+    "worst_mm",
+    "legal",
+    "cut",
+    "outlier_score",
+    "outlier",
+    "lean_deg",
+    "high_lean_deg",
+)
 
 
 def fit(
@@ -44,6 +55,7 @@ def fit(
     *,
     out: Source | None = None,
     figure: FigureChoice = "auto",
+    most_figures: int = MOST_FIGURES,
     landmarks: NamedPoints | None = None,
     overwrite: bool = False,
     jobs: Jobs = None,
@@ -62,6 +74,8 @@ def fit(
         A folder in which to write a folder for each case, and `fits.csv`.
     figure
         The kind of m-rep; "auto" picks it from the shapes.
+    most_figures
+        How many figures an organ may have. Protrusions, indentations and pieces are added where they pay.
     landmarks
         Named points of each case. Each name is tied to one spoke's end in all the cases.
     overwrite
@@ -86,6 +100,7 @@ def fit(
     """
     wanted = required_organs(organs, labels)
     require_choice("figure", figure, FigureChoice)
+    require_figures(most_figures)
     cases = find_cases(labels=labels, landmarks=landmarks, organs=wanted)
     batch: Batch[dict[str, Fit]] = Batch(case.name for case in cases)
     with (
@@ -95,16 +110,25 @@ def fit(
         require_organs([case.labels for case in cases], wanted)
         table = folder and folder / "fits.csv"
         folders = {case.name: case_folder(folder, case) for case in cases} if folder else {}
-        reading = batch.run(partial(_read, wanted), cases, executor, part(progress, 0, 0.1), "Reading labels")
+        reading = batch.run(
+            partial(_read, wanted, most_figures > 1),
+            cases,
+            executor,
+            part(progress, 0, 0.1),
+            "Reading labels",
+        )
         read = {case.name: found for case, found in reading}
-        key, labelled = fingerprint(read, figure), {name: read[name].digests for name in read if folder}
+        key, labelled = (
+            fingerprint(read, figure, most_figures),
+            {name: read[name].digests for name in read if folder},
+        )
         for name in () if overwrite else labelled:
             _require_replaceable(folders[name], labelled[name])
         if folder and all(_is_finished(folders[name], key) for name in read):
             batch.update({name: read_fits(folders[name]) for name in read})
         else:
             with journalled(executor, table, key) as journal:
-                batch.update(_fitted(read, wanted, figure, journal, part(progress, 0.1, 0.95)))
+                batch.update(_fitted(read, wanted, figure, most_figures, journal, part(progress, 0.1, 0.95)))
                 todo = [(folders[name], batch[name], labelled[name]) for name in labelled]
                 written = executor.map(partial(_write, key, overwrite), todo)
                 said = tracked(written, len(todo), part(progress, 0.95, 1), "Writing")
@@ -140,8 +164,8 @@ class _Shapes:
         }
 
 
-def _read(organs: Sequence[Organ], case: CaseInputs, note: Note, progress: Progress) -> _Shapes:
-    usable, faults = usable_masks(read_masks(case.labels, organs, note=note))
+def _read(organs: Sequence[Organ], pieces: bool, case: CaseInputs, note: Note, progress: Progress) -> _Shapes:
+    usable, faults = usable_masks(read_masks(case.labels, organs, note=note), pieces=pieces)
     for fault in faults:
         note(fault)
     return _Shapes(usable, load_landmarks(case.landmarks))
@@ -151,6 +175,7 @@ def _fitted(
     cases: dict[str, _Shapes],
     organs: Sequence[Organ],
     figure: FigureChoice,
+    most_figures: int,
     executor: Executor,
     progress: Progress,
 ) -> dict[str, dict[str, Fit]]:
@@ -162,6 +187,7 @@ def _fitted(
         fits = fit_population(
             [case.masks[organ][0] for case in having.values()],
             figure=figure,
+            most_figures=most_figures,
             landmarks=[case.landmarks for case in having.values()],
             executor=executor,
             progress=part(progress, done / len(organs), (done + 1) / len(organs)),

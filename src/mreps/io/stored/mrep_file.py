@@ -1,4 +1,7 @@
-"""`.mrep.json`: one m-rep as readable text, atom by atom."""
+"""`.mrep.json`: one m-rep as readable text, atom by atom.
+
+Version 2 lets a figure have `subfigures`, whose atoms follow the host's. Version 1 is that without any.
+"""
 
 import json
 from operator import index
@@ -14,7 +17,7 @@ from mreps.io.stored.archive import Format
 from mreps.medial.figure import Figure, Kind
 from mreps.medial.mrep import MRep
 
-MREP = Format("mreps m-rep", 1)
+MREP = Format("mreps m-rep", 2)
 
 
 def read_mrep(source: Source) -> MRep:
@@ -42,6 +45,8 @@ def mrep_from_text(text: str, source: object = "The m-rep") -> MRep:
             raise InputError(f"{source} is not in LPS millimetres. Convert its hubs and directions.")
         try:
             figure, atoms = _figure(tree["figure"]), tree["atoms"]
+            if figure.indentation:
+                raise ValueError("its host is an indentation")
             if len(atoms) != figure.atoms:
                 raise ValueError(f"its figure has {figure.atoms} atoms, not {len(atoms)}")
             lengths = np.empty(figure.lengths)
@@ -55,7 +60,10 @@ def mrep_from_text(text: str, source: object = "The m-rep") -> MRep:
 
 def _figure(tree: Any) -> Figure:
     require_choice("figure", tree["kind"], Kind)
-    return Figure(tree["kind"], index(tree["rows"]), index(tree["cols"]))
+    if not isinstance(indentation := tree.get("indentation", False), bool):
+        raise ValueError("`indentation` must be true or false")
+    subfigures = tuple(map(_figure, tree.get("subfigures", ())))
+    return Figure(tree["kind"], index(tree["rows"]), index(tree["cols"]), indentation, subfigures)
 
 
 def _own_lengths(figure: Figure) -> list[Array]:
