@@ -28,6 +28,8 @@ def blocks(page, language):
 def demo_folder(brief_training, phantom_prior, phantom_prior_file, tmp_path, monkeypatch):
     """Work in the folder of a demo with fewer, coarser days and a ready prior."""
     monkeypatch.setattr("mreps.workflows.demo.TRAINING_DAYS", range(1, 4))
+    monkeypatch.setattr("mreps.workflows.demo.COURSE_DAYS", [7])
+    monkeypatch.setattr("mreps.mechanics.deformation.MOST_NODES", 15_000)
     monkeypatch.setattr("mreps.workflows.demo.SPACING", COARSE)
     monkeypatch.setattr("mreps.workflows.demo.train", lambda *_, **__: phantom_prior)
     shutil.copy(phantom_prior_file, tmp_path / "pelvis.mprior")
@@ -35,6 +37,7 @@ def demo_folder(brief_training, phantom_prior, phantom_prior_file, tmp_path, mon
     shown = mreps.demo(".")
     assert shown.picture.read_bytes().startswith(b"\x89PNG")
     assert min(measures.dice for measures in shown.scores.values()) > 0.85
+    assert shown.course.counted == 1 and shown.course.page.is_file()
 
 
 def test_the_commands_run(demo_folder, capsys):

@@ -13,7 +13,7 @@ import mreps
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [
     *("base", "imaging", "mechanics", "medial", "shape", "fitting", "appearance", "segmentation", "training"),
-    *("phantoms", "io", "workflows", "reports", "cli"),
+    *("radiotherapy", "phantoms", "io", "workflows", "reports", "cli"),
 ]
 IN_SLICER = {"mreps", "numpy", "scipy", "vtkmodules", "SimpleITK", "pydicom", *sys.stdlib_module_names}
 BESIDES = {"base": {"distributed"}, "reports": {"matplotlib", "contourpy"}, "cli": {"rich"}}

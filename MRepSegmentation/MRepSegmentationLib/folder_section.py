@@ -75,9 +75,6 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
 
     def _close_untouched(self, but: Review | None = None) -> None:
         """A case that the user has worked on stays in the scene; the others would only fill the memory."""
-        for folder, review in list(self._opened.items()):
-            if review is not but and review.untouched:
-                channels = review.channels
-                review.remove()
-                nodes.remove(*channels)
-                self._opened.pop(folder, None)
+        self._opened = {
+            key: one for key, one in self._opened.items() if one is but or not one.close_if_untouched()
+        }

@@ -29,7 +29,7 @@ from mreps.io.files import RAS_TO_LPS
 from mreps.io.names import safe_name
 from mreps.io.stored.archive import SCRATCH, write_archive
 from mreps.workflows.priors import Summary
-from mreps_slicer.jobs import editing, example, handing_over, segmenting
+from mreps_slicer.jobs import courses, editing, example, handing_over, segmenting
 from mreps_slicer.jobs.cache import Inputs
 from mreps_slicer.jobs.outcome import Flag, Outcome
 from mreps_slicer.logic import Logic, full_path, task
@@ -44,7 +44,7 @@ START = "start"  # the role of the starting surfaces
 
 class MRepSegmentationLogic(Logic):
     def __init__(self) -> None:
-        super().__init__(segmenting, editing, handing_over)
+        super().__init__(segmenting, editing, handing_over, courses)
         self._reviews: dict[Node, Review] = {}
         self._scan_files = (self.runner.folder / f"scan{number}" for number in count())
         self._scan_file = next(self._scan_files)
@@ -227,6 +227,28 @@ class MRepSegmentationLogic(Logic):
         review = self._add(volumes.add_scan(scan, case.name), case.prior, outcome)
         review.set_facts(exported=case.folder, revision=revision)
         return review
+
+    @task("Following the course")
+    async def follow_course(self, request: courses.Request, overwrite: bool = False) -> courses.Followed:
+        """Do what `mreps course` does. The request's paths must be whole."""
+        followed = await self.runner.call(courses.follow, request, overwrite)
+        self.remark = followed.summary
+        return followed
+
+    @task("Opening the day")
+    async def open_day(self, followed: courses.Followed, day: courses.DayRow) -> Review:
+        """Add a day of `follow_course` and its organs to the scene."""
+        scan, outcome, revision = await self.runner.call(courses.open_day, day)
+        review = self._add(volumes.add_scan(scan, day.name), followed.prior, outcome)
+        review.set_facts(exported=day.folder, revision=revision)
+        return review
+
+    @task("Loading the dose")
+    async def load_dose(self, followed: courses.Followed) -> tuple[Node, Node]:
+        """Add the planning scan and the summed dose, in Gy."""
+        scan, dose = await self.runner.call(courses.plan_and_dose, followed)
+        self.remark = f"The summed dose reaches {dose.array.max():.1f} Gy. It is carried, not recalculated."
+        return volumes.add_scan(scan, "Plan")[0], volumes.add_dose(dose, "Summed dose")
 
     def _add(self, channels: list[Node], prior: str | None, outcome: Outcome) -> Review:
         """Put a result in the scene. It replaces the image's last one, unless the user has worked on that."""

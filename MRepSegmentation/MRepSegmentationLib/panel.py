@@ -10,6 +10,7 @@ from mreps_slicer.scene.nodes import BOUNDARY, RESULT, Node
 from mreps_slicer.widgets.fields import PRIOR_FILES, for_paths
 from mreps_slicer.widgets.panel import Panel
 from MRepSegmentationLib.advanced_section import AdvancedSection
+from MRepSegmentationLib.course_section import CourseSection
 from MRepSegmentationLib.export_section import ExportSection
 from MRepSegmentationLib.folder_section import FolderSection
 from MRepSegmentationLib.logic import START, MRepSegmentationLogic
@@ -31,7 +32,8 @@ class MRepSegmentationPanel(Panel[MRepSegmentationLogic]):
         for_paths(ui.priorPath, files=PRIOR_FILES)
         self.start, self.folder = StartSection(self, state), FolderSection(self, state)
         others = ReviewSection(self, state), ExportSection(self, state), AdvancedSection(self, state)
-        self.sections = [self.start, self.folder, *others]
+        self.course = CourseSection(self, state)
+        self.sections = [self.start, self.folder, self.course, *others]
         self.settings.keep(
             *(ui.imageSelector, ui.priorPath, ui.startCombo, ui.paintedSelector, ui.landmarksSelector),
             *(ui.exportPath, ui.formatCombo, ui.seriesPath, ui.imagesPath, ui.contoursPath, ui.resultsPath),
@@ -99,4 +101,5 @@ class MRepSegmentationPanel(Panel[MRepSegmentationLogic]):
     def _on_example(self, made: tuple[Node, Path]) -> None:
         self.ui.imageSelector.setCurrentNode(made[0])
         self.ui.priorPath.currentPath = str(made[1])
+        self.course.offer_example()
         self.say("This is a new day of a generated patient. Press Segment.")

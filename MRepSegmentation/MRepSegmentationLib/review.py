@@ -158,6 +158,14 @@ class Review:
         for node in (self.node, *self.models.values()):
             models.set_visible(node, visible)
 
+    def close_if_untouched(self) -> bool:
+        """Take it and its images out of the scene, unless it was worked on; return whether it went."""
+        if untouched := self.untouched:
+            channels = self.channels
+            self.remove()
+            nodes.remove(*channels)
+        return untouched
+
     def remove(self) -> None:
         nodes.remove(*self.models.values(), self.node.GetNodeReference(_STATE), self.node)
 

@@ -24,9 +24,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "demo", "fit", "train", "forget", "load_prior", "save_prior", "segment", "edit",
-    "evaluate", "compare", "study", "warp", "info",
+    "evaluate", "compare", "study", "warp", "course", "info",
     "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Patch",
     "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
+    "Course", "Histogram",
     "Surface", "Volume", "Grid", "Scan", "Contour", "Landmarks",
     "InputError", "Occupied", "Cancelled",
 ]  # fmt: skip
@@ -40,7 +41,9 @@ if TYPE_CHECKING:
     from mreps.imaging.volume import Grid, Scan, Volume
     from mreps.medial.mrep import MRep
     from mreps.medial.warp import Warp
+    from mreps.radiotherapy.histograms import Histogram
     from mreps.reports.verbs.compare import compare
+    from mreps.reports.verbs.course import course
     from mreps.reports.verbs.demo import demo
     from mreps.reports.verbs.evaluate import evaluate
     from mreps.reports.verbs.study import study
@@ -59,6 +62,7 @@ if TYPE_CHECKING:
     from mreps.workflows.segmentation import Segmentation
     from mreps.workflows.study import Shapes
     from mreps.workflows.train import forget, train
+    from mreps.workflows.treatment.sums import Course
     from mreps.workflows.warp import warp
 else:
 
@@ -83,7 +87,9 @@ _HOMES = {
         "imaging.volume": "Grid Scan Volume",
         "medial.mrep": "MRep",
         "medial.warp": "Warp",
+        "radiotherapy.histograms": "Histogram",
         "reports.verbs.compare": "compare",
+        "reports.verbs.course": "course",
         "reports.verbs.demo": "demo",
         "reports.verbs.evaluate": "evaluate",
         "reports.verbs.study": "study",
@@ -102,6 +108,7 @@ _HOMES = {
         "workflows.segmentation": "Segmentation",
         "workflows.study": "Shapes",
         "workflows.train": "forget train",
+        "workflows.treatment.sums": "Course",
         "workflows.warp": "warp",
     }.items()
     for name in names.split()

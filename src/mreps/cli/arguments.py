@@ -53,6 +53,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "MM",
         "help": "a boundary further off than this is wrong (default: 2)",
     },
+    "--role": {
+        "dest": "roles",
+        "action": "extend",
+        "nargs": "+",
+        "metavar": "NAME=HOW",
+        "help": 'what becomes of a structure: mrep, rigid, couch, body, warp, skip, or a rule: "PTV=CTV + 7"',
+    },
     "--other-patient": {"action": "store_true", "help": "use one patient's prior for another patient"},
     "--overwrite": {"action": "store_true", "help": "replace results that these inputs could not make again"},
     "--jobs": {"type": int, "metavar": "N", "help": "worker processes (default: one a core)"},
@@ -238,12 +245,28 @@ def _warp(command: _Parser) -> None:
     command.option("--points", metavar="FILE", help="points of the fixed day to find on the moving day")
 
 
+def _course(command: _Parser) -> None:
+    command.option(
+        "folder", help="one patient's DICOM export: plan, structures, dose, registrations and days"
+    )
+    command.options("--out")
+    command.option("--prior", help="this patient's prior; by default one is trained on the plan")
+    command.options("--role")
+    command.option("--structures", metavar="FILE", help="the plan's RTSTRUCT, if there are several")
+    command.option("--dose", metavar="FILE", help="the plan's RTDOSE, if there are several")
+    command.option("--fractions", type=int, metavar="N", help="of that dose, if no RTPLAN says")
+    figures = "mean, min, max, or such as D95, D2cc, V60Gy, V95%%"
+    command.option("--metric", dest="metrics", action="extend", nargs="+", metavar="NAME", help=figures)
+    command.option("--overwrite", help="train and segment anew, but for days with edits")
+    command.options(*_WORKERS)
+
+
 def _info(command: _Parser) -> None:
     command.option("path", help="an image, labels, a DICOM folder, a prior or a result")
 
 
 _COMMANDS = {
-    "demo": ("train on a generated pelvis, segment an unseen day, and draw it", _demo),
+    "demo": ("train on a generated pelvis, segment an unseen day, and follow a short course", _demo),
     "fit": ("fit m-reps to labels", _fit),
     "train": ("train a prior from labelled scans, or add scans to one", _train),
     "forget": ("take one scan out of a prior", _forget),
@@ -253,5 +276,6 @@ _COMMANDS = {
     "compare": ("score one set of labels against another", _compare),
     "study": ("tabulate a population's shapes and modes, compare groups, and sample new shapes", _study),
     "warp": ("write the displacement field between two days' m-reps", _warp),
+    "course": ("follow a plan's structures and dose through the treatment days", _course),
     "info": ("say what a file or folder holds", _info),
 }

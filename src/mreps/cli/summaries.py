@@ -19,6 +19,7 @@ def demo(shown: Any, arguments: Arguments) -> str:
             f"Trained on {len(shown.prior.cohort.samples)} days of a generated pelvis. On an unseen day:",
             _table(["organ", "Dice", "average mm", "worst mm"], rows),
             f"Picture: {shown.picture}",
+            f"A course of {counted(shown.course.counted, 'day')}, with its dose: {shown.course.page}",
         ]
     )
 
@@ -97,6 +98,21 @@ def study(shapes: Any, arguments: Arguments) -> str:
 def warp(found: Any, arguments: Arguments) -> str:
     least = f"Its least Jacobian is {found.least_jacobian:.2f}; a fold would make it negative."
     return f"warp.nrrd is in {arguments['out']}. {least}"
+
+
+def course(done: Any, arguments: Arguments) -> str:
+    rows = [
+        [
+            day.name,
+            day.state + " (new)" * day.new,
+            "" if day.status == "missing" else day.remarks,
+        ]
+        for day in done.days
+    ]
+    summed = (
+        f" The dose of {done.counted} of {done.fractions} fractions is summed: carried, not recalculated."
+    )
+    return f"{_table(['day', 'state', 'remarks'], rows)}\nPage: {done.page}.{summed if done.dose else ''}"
 
 
 def info(text: str, arguments: Arguments) -> str:

@@ -1,6 +1,6 @@
 """How one organ pulls the body: its boundary onto the other day's, and paired points onto their partners."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from mreps.mechanics.elasticity import Springs
 from mreps.mechanics.fields import interpolation
 
 SLIDE = 2.5  # how far partners may lie from the plainest pairing, over what that leaves of the shapes' gap
+FIRM = 10.0  # how much harder a firm boundary pulls
 MOST_POINTS = 1500  # of a boundary, that pull
 
 
@@ -39,13 +40,11 @@ class Organ:
     fixed: Surface
     moving: Surface
     atoms: Pairs | None = None  # points of equal object coordinates
+    firm: bool = False  # a person has checked both boundaries, so they outweigh the images
 
     def swapped(self) -> "Organ":
-        return Organ(
-            self.moving,
-            self.fixed,
-            self.atoms and Pairs(self.atoms.ends, self.atoms.starts, self.atoms.areas),
-        )
+        atoms = self.atoms and Pairs(self.atoms.ends, self.atoms.starts, self.atoms.areas)
+        return replace(self, fixed=self.moving, moving=self.fixed, atoms=atoms)
 
     @cached_property
     def stretch(self) -> Array:
@@ -88,7 +87,7 @@ class Organ:
         normals = moving.normals[ends]
         gaps = dot(moving.vertices[ends] - now.vertices[starts], normals)
         facing = dot(now.normals[starts], normals).clip(0) * shown[0][starts] * shown[1][ends]
-        weights = stiffness * np.concatenate([own_areas, other_areas]) / 2 / cell**2
+        weights = stiffness * FIRM**self.firm * np.concatenate([own_areas, other_areas]) / 2 / cell**2
         return Springs(places[starts], normals, gaps / cell, weights * facing / np.hypot(1, gaps / cell))
 
 

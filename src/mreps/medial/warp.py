@@ -110,7 +110,7 @@ class Warp:
     def displacements(self, grid: Grid) -> Array:
         """Return the displacement field on a grid of the fixed day: (i, j, k, 3) in LPS mm."""
         field = np.empty((*grid.shape, 3), np.float32)
-        for at, points in enumerate(_slices(grid)):
+        for at, points in enumerate(slices_of(grid)):
             field[:, :, at] = self.points(points) - points
         return field
 
@@ -124,7 +124,7 @@ class Warp:
         """Bring the moving day's image, dose or labels onto a grid of the fixed day; zero off its edge."""
         labels = labels or moving.array.dtype == bool
         values = np.empty(grid.shape, moving.array.dtype if labels else np.float32)
-        for at, points in enumerate(map(self.points, _slices(grid))):
+        for at, points in enumerate(map(self.points, slices_of(grid))):
             values[:, :, at] = moving.sample(points, order=0 if labels else 1) * moving.grid.contains(points)
         return Volume(values, grid.matrix)
 
@@ -157,6 +157,7 @@ def _undone(organs: Sequence[Organ], motion: Array) -> list[Organ]:
             organ.fixed,
             organ.moving.transformed(back),
             organ.atoms and Pairs(organ.atoms.starts, apply(back, organ.atoms.ends), organ.atoms.areas),
+            organ.firm,
         )
         for organ in organs
     ]
@@ -186,6 +187,7 @@ def _rigid(motion: Array, centre: Array) -> Array:
     return about(Rotation.from_matrix(motion[:3, :3]).as_matrix(), centre, apply(motion, centre))
 
 
-def _slices(grid: Grid) -> Iterator[Array]:
+def slices_of(grid: Grid) -> Iterator[Array]:
+    """Yield the voxels' centres, a slice at a time."""
     first = grid.world(np.moveaxis(np.indices((*grid.shape[:2], 1))[..., 0], 0, -1))
     return (first + at * grid.matrix[:3, 2] for at in range(grid.shape[2]))

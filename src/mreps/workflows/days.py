@@ -33,6 +33,7 @@ class Anatomy:
     boundaries: dict[str, Surface]
     models: dict[str, MRep] = field(default_factory=dict)
     failed: tuple[str, ...] = ()  # organs that must not steer
+    reviewed: tuple[str, ...] = ()  # organs that a person has mended or approved
     scan: Scan | None = None
     grid: Grid | None = None
     image_digest: str = ""
@@ -54,6 +55,7 @@ def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
         {name: organ.model.surface if organ.cut else organ.surface for name, organ in organs.items()},
         models,
         tuple(name for name, organ in organs.items() if not _usable(organ)),
+        tuple(name for name, organ in organs.items() if organ.edits),
         grid=source.grid,
         image_digest=source.image_digest,
         prior_digest=result.prior_digest,
@@ -108,6 +110,7 @@ def warp_between(fixed: Anatomy, moving: Anatomy, names: Sequence[str], start: A
             atom_pairs(fixed.models[name], moving.models[name])
             if name in fixed.models and name in moving.models
             else None,
+            name in (*fixed.reviewed, *moving.reviewed),
         )
         for name in names
     ]

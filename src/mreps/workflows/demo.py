@@ -1,4 +1,4 @@
-"""The verb `demo`: train on generated treatment days, and segment one that was not among them."""
+"""The verb `demo`: train on generated treatment days, segment another, and follow a short course."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,11 +20,15 @@ from mreps.phantoms.pelvis import LABELS, SPACING, pelvis_day
 from mreps.phantoms.phantom import Phantom
 from mreps.segmentation.prior import Prior
 from mreps.workflows.batch import output_folder
+from mreps.workflows.course import course
 from mreps.workflows.segment import segment
 from mreps.workflows.segmentation import Segmentation
 from mreps.workflows.train import train
+from mreps.workflows.treatment.example import write_export
+from mreps.workflows.treatment.sums import Course
 
 TRAINING_DAYS, NEW_DAY = range(1, 7), 7
+COURSE_DAYS = range(7, 10)
 _PICTURE = "demo.png"
 
 
@@ -35,6 +39,7 @@ class Demo:
     day: Phantom  # the unseen one, with its truth
     segmentation: Segmentation
     scores: dict[str, Measures]
+    course: Course  # of the plan in `export/`
 
     @property
     def picture(self) -> Path:
@@ -49,12 +54,12 @@ def demo(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Demo:
-    """Generate days of a pelvis, train on six of them, segment the seventh, and draw it.
+    """Generate days of a pelvis, train on six of them, segment and draw the seventh, and follow a plan.
 
     Parameters
     ----------
     out
-        The folder for `train/`, `new/`, `pelvis.mprior`, `results/` and `demo.png`.
+        The folder for `train/`, `new/`, `pelvis.mprior`, `results/`, `demo.png`, `export/` and `course/`.
     overwrite
         Whether files of those names that hold something else may be replaced.
     jobs
@@ -67,7 +72,7 @@ def demo(
     Returns
     -------
     Demo
-        The prior, the unseen day, its segmentation and its true scores.
+        The prior, the unseen day, its segmentation and its true scores, and the course.
 
     Examples
     --------
@@ -84,17 +89,26 @@ def demo(
                 draft / "train", TRAINING_DAYS, spacing=SPACING, executor=executor, progress=share
             )
             image = folder / _write_new_day(day, draft / "new").relative_to(draft)
+            write_export(draft / "export", COURSE_DAYS, SPACING)
             if not overwrite and (others := in_the_way(draft)):
                 raise Occupied(f"{folder / min(others)} exists, and is not this demo's.")
             publish(draft, going=[_PICTURE] if overwrite else [])
         images, labels = ([folder / path.relative_to(draft) for path in paths] for paths in drafts)
-        file, share = folder / "pelvis.mprior", part(progress, 0.1, 0.9)
+        file, share = folder / "pelvis.mprior", part(progress, 0.1, 0.7)
         prior = train(images, labels, LABELS, out=file, overwrite=overwrite, jobs=executor, progress=share)
+        followed = course(
+            folder / "export",
+            out=folder / "course",
+            prior=prior,
+            overwrite=overwrite,
+            jobs=executor,
+            progress=part(progress, 0.7, 0.95),
+        )
     done = segment(
-        image, prior, out=folder / "results", overwrite=overwrite, progress=part(progress, 0.9, 1)
+        image, prior, out=folder / "results", overwrite=overwrite, progress=part(progress, 0.95, 1)
     ).only
     scores = {name: compare_masks(done.masks[name], day.masks[name]) for name in done.organs}
-    return Demo(folder, prior, day, done, scores)
+    return Demo(folder, prior, day, done, scores, followed)
 
 
 def write_days(

@@ -84,9 +84,13 @@ def segment_folder(
 
 
 def open_case(progress: Progress, case: CaseRow) -> tuple[Scan, Outcome, str | None]:
-    """Return a case's scan, its result with any paint of its folder fitted, and the result's revision."""
     inputs = _cases(case.images)[case.name]
-    scan, done = read_scan(inputs.image, series=inputs.series), restored(Path(case.folder))
+    return with_result(read_scan(inputs.image, series=inputs.series), Path(case.folder))
+
+
+def with_result(scan: Scan, folder: Path) -> tuple[Scan, Outcome, str | None]:
+    """Return a case's scan, its result with any paint of its folder fitted, and the result's revision."""
+    done = restored(folder)
     return scan, outcome_of(amended(done.result, scan, None, paint=paint_in(done)), scan.grid), done.revision
 
 

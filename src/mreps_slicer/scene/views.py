@@ -17,6 +17,11 @@ def show_image(image: Node) -> None:
         slicer.util.setSliceViewerLayers(background=image, fit=True)
 
 
+def lay_over(volume: Node | None) -> None:
+    """Show a volume half transparent over the image, or none."""
+    slicer.util.setSliceViewerLayers(foreground=volume, foregroundOpacity=0.45)
+
+
 def centre_slices(point: Array) -> None:
     slicer.modules.markups.logic().JumpSlicesToLocation(*apply(LPS_TO_RAS, point).tolist(), True)
 

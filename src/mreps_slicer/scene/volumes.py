@@ -70,6 +70,18 @@ def add_scan(scan: Scan, name: str) -> list[Node]:
     return nodes
 
 
+def add_dose(dose: Volume, name: str) -> Node:
+    """Add it as a colour wash, which is clear below a tenth of the greatest dose."""
+    node, greatest = add_volume(dose, name), float(dose.array.max())
+    display = node.GetDisplayNode()
+    display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeIron")
+    display.SetAutoWindowLevel(False)
+    display.SetWindowLevelMinMax(0, greatest)
+    display.SetThreshold(greatest / 10, 2 * greatest)
+    display.SetApplyThreshold(True)
+    return node
+
+
 def from_database(node: Node) -> bool:
     """Return whether a volume came from Slicer's DICOM database, and is still in it."""
     uids = _instance_uids(node)

@@ -20,6 +20,11 @@ _CONTROLS = {  # the engine's remedies name the command line's options
     "pass --reviewed": 'tick "Results of mreps among the labels have been reviewed" under Advanced',
     ", or pass --overwrite": "",
     "--out": "folder",
+    "--dose FILE": "RTDOSE",
+    "--structures FILE": "RTSTRUCT",
+    "--fractions N": "Fractions",
+    "--role ": "Roles, ",
+    "--prior,": "the prior,",
     "--series NUMBER": "a folder that holds it alone",
     "--organ ": "Organs: ",
     "--align ": "Alignment: ",
@@ -125,10 +130,10 @@ class Panel(Generic[L]):
             then(task.value)
         self.refresh()
 
-    def write(self, start: Callable[[bool], Task[Any]]) -> None:
+    def write(self, start: Callable[[bool], Task[Any]], then: Callable[[Any], object] = _ignore) -> None:
         """Run a task that takes `overwrite`. If it would lose something, ask, and then run it with that."""
-        self._insist[task := start(False)] = lambda: self.run(start(True))
-        self.run(task)
+        self._insist[task := start(False)] = lambda: self.run(start(True), then)
+        self.run(task, then)
 
     def ensure(
         self, name: str, key: object, start: Callable[[], Task[Any]], then: Callable[[Any], object] = _ignore

@@ -1,6 +1,7 @@
 """Read the ROIs of a DICOM RT Structure Set."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from io import BytesIO
@@ -41,6 +42,15 @@ class Roi:
     frame_uid: str
     source: Source
     parts: tuple[Any, ...]  # its items of the ROI Contour Sequence
+    kind: str = ""  # its interpreted type, such as ORGAN or PTV
+
+    @property
+    def colour(self) -> tuple[int, ...]:
+        """Red, green and blue, up to 255; none if the file gives no such three."""
+        with suppress(ValueError, IndexError):
+            if len(found := numbers(self.parts[0], "ROIDisplayColor")) == 3:
+                return tuple(int(part) for part in found.clip(0, 255))
+        return ()
 
     @cached_property
     def drawing(self) -> Drawing:
@@ -66,13 +76,17 @@ def read_rois(source: Source) -> tuple[Roi, ...]:
             drawn[int(item.ReferencedROINumber)].append(item)
         listing = [(int(roi.ROINumber), roi) for roi in items(dataset, "StructureSetROISequence")]
         sharing = Counter(own for own, _ in listing)
+        kinds = {
+            text(one, "ReferencedROINumber"): text(one, "RTROIInterpretedType").upper()
+            for one in items(dataset, "RTROIObservationsSequence")
+        }
         rois: list[Roi] = []
         for own, roi in listing:
             if sharing[own] > 1 and len(drawn[own]) != sharing[own]:
                 raise InputError(f"{path} gives several ROIs the number {own}. Export it again.")
             parts = [drawn[own][sum(one.number == own for one in rois)]] if sharing[own] > 1 else drawn[own]
             name, frame_uid = text(roi, "ROIName") or f"ROI {own}", text(roi, "ReferencedFrameOfReferenceUID")
-            rois.append(Roi(name, own, frame_uid, path, tuple(parts)))
+            rois.append(Roi(name, own, frame_uid, path, tuple(parts), kinds.get(str(own), "")))
         unlisted = [
             Roi(f"ROI {own}", own, "", path, tuple(drawn[own])) for own in drawn if own not in sharing
         ]

@@ -25,6 +25,7 @@ from mreps.io.files import Source
 from mreps.io.labels.plane_masks import even_odd
 from mreps.io.labels.segments import UNREVIEWED
 from mreps.io.standards import style_of
+from mreps.radiotherapy.structures import Structure, kind_by_name
 
 Sections = Sequence[tuple[Slice, Contour]]
 
@@ -43,12 +44,12 @@ def write_rtstruct(
     write_sections(target, series, {name: sections(one, series) for name, one in surfaces.items()}, guided)
 
 
-def sections(surface: Surface, series: Series) -> Sections:
-    """Return the contours in which the slices cut a surface: within the pictures, and with keyholes."""
+def sections(surface: Surface, series: Series, *, clipped: bool = True) -> Sections:
+    """Return the slices' cuts through a surface, with keyholes; within the pictures if `clipped`."""
     found, edge = [], np.array(series.size) - 0.5
     for k, loops in loops_by_slice(surface, series):
         part = series.slices[k]
-        kept = [np.clip(loop, -0.5, edge) for loop in with_keyholes(_solid(loops))]
+        kept = [np.clip(loop, -0.5, edge) if clipped else loop for loop in with_keyholes(_solid(loops))]
         found += [(part, Contour(part.position + loop @ series.steps)) for loop in _solid(kept)]
     return found
 
@@ -70,6 +71,24 @@ def _is_sliver(loop: Array) -> bool:
 def write_sections(
     target: Source, series: Series, organs: Mapping[str, Sections], guided: Collection[str] = ()
 ) -> None:
+    rois = [
+        (Structure(name, number, kind=kind_by_name(name) or "ORGAN"), found)
+        for number, (name, found) in enumerate(organs.items(), 1)
+    ]
+    _write(target, series, rois, guided)
+
+
+def write_structures(
+    target: Source, series: Series, structures: Sequence[Structure], guided: Collection[str] = ()
+) -> None:
+    """Write a plan's structures as they lie on a day: on its slices, but also beyond the pictures' edges."""
+    rois = [(one, sections(one.surface, series, clipped=False) if one.surface else ()) for one in structures]
+    _write(target, series, rois, guided)
+
+
+def _write(
+    target: Source, series: Series, rois: Sequence[tuple[Structure, Sections]], guided: Collection[str]
+) -> None:
     dataset = derived_from(series, "RTSTRUCT", _STRUCTURE_SET_STORAGE)
     references = {part: image_reference(part) for part in series.slices}
     images = item(SeriesInstanceUID=series.uid, ContourImageSequence=b"".join(references.values()))
@@ -78,7 +97,6 @@ def write_sections(
         ReferencedSOPInstanceUID=dataset.StudyInstanceUID,
         RTReferencedSeriesSequence=[images],
     )
-    numbered = list(enumerate(organs, 1))
     dataset.update(
         item(
             SeriesNumber=None,
@@ -93,41 +111,45 @@ def write_sections(
             ],
             StructureSetROISequence=[
                 item(
-                    ROINumber=number,
+                    ROINumber=roi.number,
                     ReferencedFrameOfReferenceUID=series.frame_uid,
-                    ROIName=short_name(name),
-                    ROIGenerationAlgorithm=algorithm(name in guided),
+                    ROIName=short_name(roi.name),
+                    ROIGenerationAlgorithm=algorithm(roi.name in guided),
                 )
-                for number, name in numbered
+                for roi, _ in rois
             ],
-            ROIContourSequence=[_shapes(number, name, organs[name], references) for number, name in numbered],
-            RTROIObservationsSequence=[_observation(number, name) for number, name in numbered],
+            ROIContourSequence=[_shapes(roi, found, references) for roi, found in rois],
+            RTROIObservationsSequence=[_observation(roi) for roi, _ in rois],
         )
     )
     save(target, dataset)
 
 
-def _shapes(number: int, name: str, found: Sections, references: Mapping[Slice, bytes]) -> Any:
-    colour = [round(255 * part) for part in style_of(name).colour]
+def _shapes(roi: Structure, found: Sections, references: Mapping[Slice, bytes]) -> Any:
+    colour = list(roi.colour) or [round(255 * part) for part in style_of(roi.name).colour]
     contours = b"".join(
-        encoded(
-            ContourImageSequence=references[part],
-            ContourGeometricType="CLOSED_PLANAR",
-            NumberOfContourPoints=len(contour.points),
-            ContourData=decimals(contour.points),
-        )
-        for part, contour in found
+        [
+            *(_contour("CLOSED_PLANAR", one, ContourImageSequence=references[part]) for part, one in found),
+            *(_contour("OPEN_NONPLANAR" if len(one.points) > 1 else "POINT", one) for one in roi.marks),
+        ]
     )
-    return item(
-        ReferencedROINumber=number, ROIDisplayColor=colour, **({"ContourSequence": contours} if found else {})
-    )
+    drawn = {"ContourSequence": contours} if contours else {}
+    return item(ReferencedROINumber=roi.number, ROIDisplayColor=colour, **drawn)
 
 
-def _observation(number: int, name: str) -> Any:
+def _contour(kind: str, contour: Contour, **more: bytes) -> bytes:
+    count, data = len(contour.points), decimals(contour.points)
+    return encoded(ContourGeometricType=kind, NumberOfContourPoints=count, ContourData=data, **more)
+
+
+def _observation(roi: Structure) -> Any:
     observation = item(
-        ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType="ORGAN", ROIInterpreter=""
+        ObservationNumber=roi.number,
+        ReferencedROINumber=roi.number,
+        RTROIInterpretedType=roi.kind,
+        ROIInterpreter="",
     )
-    if standard := style_of(name).standard:
+    if standard := style_of(roi.name).standard:
         code = item(CodeValue=standard.code, CodingSchemeDesignator="SCT", CodeMeaning=standard.title)
         observation.RTROIIdentificationCodeSequence = [code]
     return observation

@@ -1,5 +1,6 @@
-"""`demo`, with its picture."""
+"""`demo`, with its picture and its course's page."""
 
+from mreps.reports.course_page import write_page
 from mreps.reports.verbs import then
 from mreps.workflows import demo as workflow
 from mreps.workflows.batch import outputs
@@ -10,6 +11,7 @@ def _picture(shown: workflow.Demo) -> None:
 
     with outputs(shown.folder) as draft:
         write_picture(shown, draft / shown.picture.name)
+    write_page(shown.course)
 
 
 demo = then(workflow.demo, _picture)

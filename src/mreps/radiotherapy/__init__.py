@@ -1,0 +1,1 @@
+"""A treatment plan on other days: its structures, the rules among them, and its dose."""
