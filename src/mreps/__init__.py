@@ -24,9 +24,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "demo", "fit", "train", "forget", "upgrade", "share", "load_prior", "save_prior",
-    "segment", "check", "edit", "review", "evaluate", "compare", "study", "warp", "info",
+    "segment", "check", "edit", "review", "evaluate", "compare", "study", "warp", "course", "info",
     "Prior", "MRep", "Fit", "Segmentation", "Result", "OrganResult", "Verdict", "Patch",
     "Batch", "Scores", "Measures", "Shapes", "Warp", "Demo",
+    "Course", "Histogram",
     "Surface", "Volume", "Grid", "Scan", "Contour", "Landmarks",
     "InputError", "Occupied", "Cancelled",
 ]  # fmt: skip
@@ -40,7 +41,9 @@ if TYPE_CHECKING:
     from mreps.imaging.volume import Grid, Scan, Volume
     from mreps.medial.mrep import MRep
     from mreps.medial.warp import Warp
+    from mreps.radiotherapy.histograms import Histogram
     from mreps.reports.verbs.compare import compare
+    from mreps.reports.verbs.course import course
     from mreps.reports.verbs.demo import demo
     from mreps.reports.verbs.evaluate import evaluate
     from mreps.reports.verbs.results import check, edit, review, segment
@@ -60,6 +63,7 @@ if TYPE_CHECKING:
     from mreps.workflows.share import share
     from mreps.workflows.study import Shapes
     from mreps.workflows.train import forget, train
+    from mreps.workflows.treatment.sums import Course
     from mreps.workflows.warp import warp
 else:
 
@@ -84,7 +88,9 @@ _HOMES = {
         "imaging.volume": "Grid Scan Volume",
         "medial.mrep": "MRep",
         "medial.warp": "Warp",
+        "radiotherapy.histograms": "Histogram",
         "reports.verbs.compare": "compare",
+        "reports.verbs.course": "course",
         "reports.verbs.demo": "demo",
         "reports.verbs.evaluate": "evaluate",
         "reports.verbs.results": "segment check edit review",
@@ -104,6 +110,7 @@ _HOMES = {
         "workflows.share": "share",
         "workflows.study": "Shapes",
         "workflows.train": "forget train",
+        "workflows.treatment.sums": "Course",
         "workflows.warp": "warp",
     }.items()
     for name in names.split()

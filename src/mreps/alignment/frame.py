@@ -185,7 +185,7 @@ class Frame:
             if not vouched or match.bones_seen > _ENOUGH_BONES:
                 raise InputError(
                     "This prior is one patient's, and the bones in this scan are not that patient's. "
-                    "Check the scan and the prior; to use them together anyway, choose the option --other-patient."
+                    "Check the scan and the prior; to use them together anyway, choose --other-patient."
                 )
             return ("The scan shows too little bone to tell that it is this patient's. Check that it is.",)
         return ()

@@ -25,6 +25,7 @@ def demo(shown: Any, arguments: Arguments) -> str:
             f"Trained on {len(shown.prior.cohort.samples)} days of a generated pelvis. On an unseen day:",
             _table(["organ", "verdict", "Dice", "average mm", "worst mm"], rows),
             f"Picture: {shown.picture}",
+            f"A course of {counted(shown.course.counted, 'day')}, with its dose: {shown.course.page}",
         ]
     )
 
@@ -123,11 +124,35 @@ def warp(found: Any, arguments: Arguments) -> str:
     return f"warp.nrrd is in {arguments['out']}. {least}"
 
 
+def course(done: Any, arguments: Arguments) -> str:
+    rows = [
+        [
+            day.name,
+            day.state + " (new)" * day.new,
+            "" if day.status == "missing" else day.remarks,
+        ]
+        for day in done.days
+    ]
+    summed = (
+        f" The dose of {done.counted} of {done.fractions} fractions is summed: carried, not recalculated."
+    )
+    return f"{_table(['day', 'state', 'remarks'], rows)}\nPage: {done.page}.{summed if done.dose else ''}"
+
+
 def info(text: str, arguments: Arguments) -> str:
     return text.rstrip()
 
 
-_FIT_HEADINGS = ["organ", "figure", "cases", "median fit Dice", "lowest", "median RMS mm", "outliers"]
+_FIT_HEADINGS = [
+    "organ",
+    "figure",
+    "cases",
+    "median fit Dice",
+    "lowest",
+    "median RMS mm",
+    "lean deg",
+    "outliers",
+]
 _RESULT_HEADINGS = ["case", "organ", "verdict", "expected Dice", "mL", "patches to check", "why"]
 
 
@@ -142,7 +167,8 @@ def _fit_table(cases: dict[str, dict[str, Any]]) -> str:
 def _fit_cells(fits: list[Any]) -> list[str]:
     dice = [fit.dice for fit in fits]
     figures = [f"{median(dice):.3f}", f"{min(dice):.3f}", f"{median(fit.rms_mm for fit in fits):.2f}"]
-    return [fits[0].model.figure.kind, str(len(fits)), *figures, str(sum(fit.outlier for fit in fits))]
+    figures.append(f"{median(fit.lean_deg for fit in fits):.1f}")
+    return [str(fits[0].model.figure), str(len(fits)), *figures, str(sum(fit.outlier for fit in fits))]
 
 
 def _organ_rows(done: Any) -> Iterator[list[str]]:

@@ -23,10 +23,7 @@ class Boundary:
     @classmethod
     def of_mask(cls, mask: Volume) -> "Boundary":
         """Return a point between each inside voxel and each outside neighbour; none at the grid's edge."""
-        inside = mask.array.astype(np.float32) - 0.5
-        blurred = _blurred(inside)
-        sharp = 2 * blurred - _blurred(blurred)  # gives back what blurring takes from convex parts
-        field = np.where(sharp * inside > 0.025, sharp, 0.1 * inside)  # each voxel keeps its side
+        field, blurred = smooth_sides(mask.array)
         return cls.of_field(mask.with_array(field), blurred)
 
     @classmethod
@@ -61,7 +58,7 @@ class Boundary:
 
     @cached_property
     def tree(self) -> cKDTree:
-        return cKDTree(self.points, balanced_tree=False)
+        return cKDTree(self.points, 24, compact_nodes=False, balanced_tree=False)
 
     def distances(self, points: Array) -> Array:
         """Return how far the points lie from the boundary, taking each of its points as a small disc."""
@@ -91,6 +88,24 @@ class Boundary:
     def transformed(self, matrix: Array) -> "Boundary":
         normals = unit(self.normals @ np.linalg.inv(matrix[:3, :3]))
         return Boundary(apply(matrix, self.points), normals, self.areas * scale_of(matrix) ** 2, self.trust)
+
+
+def smooth_sides(mask: Array) -> tuple[Array, Array]:
+    """Return a smooth field that is positive just at the mask's voxels, and a smoother one."""
+    inside = mask.astype(np.float32) - 0.5
+    blurred = _blurred(inside)
+    sharp = 2 * blurred - _blurred(blurred)  # gives back what blurring takes from convex parts
+    return np.where(sharp * inside > 0.025, sharp, 0.1 * inside), blurred
+
+
+def beside(inside: Array) -> Array:
+    """Return the voxels of either side that share a face with the other side."""
+    found = np.zeros_like(inside)
+    for axis in range(3):
+        along, faces = np.moveaxis(found, axis, 0), np.diff(np.moveaxis(inside, axis, 0), axis=0)
+        along[:-1] |= faces
+        along[1:] |= faces
+    return found
 
 
 def _blurred(values: Array) -> Array:

@@ -9,8 +9,8 @@ from scipy import ndimage
 from mreps.appearance.evidence import MARGIN, Evidence
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
-from mreps.fitting.mask import rough_model
 from mreps.fitting.medial import medial_model
+from mreps.fitting.rough import rough_model
 from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import depth_of, depth_on, moments, solid, surface_of
@@ -44,7 +44,7 @@ SMOOTH = 0.12  # radii over which that gap is averaged
 def checked(labels: Labels, own: Result | None, grid: Grid, tolerance_mm: float) -> Result:
     """Return the labels as they are, with doubt and verdicts. `own` is the scan's segmentation by a prior."""
     organs = {
-        name: _checked(name, label, own and own.organs[name], grid, tolerance_mm)
+        name: _checked(name, label, own.organs[name] if own else None, grid, tolerance_mm)
         for name, label in labels.items()
     }
     return replace(own or Result({}), organs=organs, overlapping=_overlapping(organs))

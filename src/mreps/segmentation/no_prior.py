@@ -9,7 +9,7 @@ from mreps.appearance.evidence import MARGIN, Estimate
 from mreps.appearance.sections.match import SectionsMatch
 from mreps.appearance.view import Source
 from mreps.fitting.drawing import Drawing
-from mreps.fitting.mask import first_model
+from mreps.fitting.rough import first_model
 from mreps.fitting.seed import choose_figure
 from mreps.fitting.spine import Spine
 from mreps.fitting.target import Target

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mreps.appearance.evidence import Evidence
-from mreps.fitting.mask import rough_model
 from mreps.fitting.medial import medial_model
+from mreps.fitting.rough import rough_model
 from mreps.fitting.target import Target
 from mreps.imaging.depths import moments
 from mreps.imaging.volume import Grid, Volume

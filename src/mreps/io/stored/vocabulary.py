@@ -42,7 +42,7 @@ from mreps.uncertainty.verdict import Alarm, Verdict
 
 GEOMETRY = (
     Word.of("volume", Volume, "array", "matrix"),
-    Word.of("figure", Figure, "kind", "rows", "cols"),
+    Word.of("figure", Figure, "kind", "rows", "cols", "indentation", "subfigures"),
     Word.of("m-rep", MRep, "figure", "hubs", "directions", "lengths"),
     Word.of("landmarks", Landmarks, "names", "points", "tolerances_mm"),
 )

@@ -30,7 +30,14 @@ def volume(old: Tree) -> Tree:
 
 
 def mrep(old: Tree) -> Tree:
-    return tagged("m-rep", old, "hubs", "directions", "lengths", figure=tagged("figure", old["figure"]))
+    return tagged(
+        "m-rep",
+        old,
+        "hubs",
+        "directions",
+        "lengths",
+        figure=tagged("figure", old["figure"], indentation=False, subfigures=[]),
+    )
 
 
 def landmarks(old: Tree) -> Tree:
