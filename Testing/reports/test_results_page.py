@@ -66,6 +66,8 @@ def test_of_500_cases_only_the_opened_one_is_drawn_and_names_stay_text(folder, t
         Object.assign(found, {planes: all(".planes svg").length, patches: all(".patches svg .flag").length,
             pixels: picture.width, box: [box.x, box.width, box.height], name: all("summary b")[0].textContent,
             injected: all("img, h3 b").length});
+        await open(all(".case")[300]);
+        found.shown = all(".case[open] svg")[0].getBoundingClientRect().top < innerHeight && !all(".case")[0].open;
         all("input")[0].value = "POOR";
         all("input")[0].dispatchEvent(new Event("input"));
         found.left = all(".case:not([hidden]) b").map(one => one.textContent);"""
@@ -81,6 +83,7 @@ def test_of_500_cases_only_the_opened_one_is_drawn_and_names_stay_text(folder, t
         "patches": patches,
         "name": MARKUP,
         "injected": 0,
+        "shown": True,
         "left": ["poor"],
     }
     assert not re.search(r'(src|href)="(?!data:)', page)

@@ -18,7 +18,7 @@ from mreps.reports.svg import element, text
 from mreps.workflows.views import SIDES
 
 _STYLE = """<style>
-.case { border-bottom: 1px solid #e6e8ec; content-visibility: auto; contain-intrinsic-size: auto 2.3em }
+.case { border-bottom: 1px solid #e6e8ec }
 .case > summary { display: grid; grid-template-columns: 6.5em minmax(8em, 1fr) 3fr; gap: 0.8em;
                   padding: 0.35em 0; align-items: baseline; overflow-wrap: anywhere }
 .case > summary:hover { background: #f3f5f8 }
@@ -46,9 +46,9 @@ input, button { font: inherit }
 .paper { display: none }
 @media print {
   body { font-size: 9pt; margin: 0; max-width: none; print-color-adjust: exact }
-  .case { content-visibility: visible }
   .screen, body:has(.case[open]) :is(.all, h1, .case:not([open])) { display: none }
   .paper { display: block; break-inside: avoid }
+  .case-name { float: right }
   .planes { width: 70% }
   .patches { grid-template-columns: repeat(8, 1fr) }
   .sheet .sign { margin-top: 2.5em; display: flex; gap: 2em }
@@ -136,9 +136,10 @@ def _sheet(case: Listed) -> Iterator[str]:
     facts = ", ".join(f"{name} {str(stamp)[:8]}" for name, stamp in stamps.items() if stamp)
     yield f"<p><small>In the folder {escape(case.folder.name)}. Checksums: {escape(facts)}.</small></p>"
     yield from (f"<p>Note: {escape(note)}</p>" for note in report["notes"])
+    heading = f'<section class="organ"><small class="paper case-name">{escape(case.name)}</small>'
     for name, organ in case.organs.items():
         yield from (
-            '<section class="organ">',
+            heading,
             *_organ(name, organ, pictures.get(name, {}), colours),
             "</section>",
         )
