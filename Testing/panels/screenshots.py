@@ -5,12 +5,16 @@ python Testing/panels/screenshots.py
 
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import numpy as np  # noqa: E402
 from PIL import Image  # noqa: E402
+from support import clinic  # noqa: E402
 from support.panels import ROOT, SEGMENTATION, TRAINING, draw, jump, outline, press, settle, slicer  # noqa: E402
 
+import mreps  # noqa: E402
 from mreps_slicer.jobs.example import new_day  # noqa: E402
 
 from slicerhost.user import session  # noqa: E402  # isort: skip
@@ -70,6 +74,30 @@ def segmentation(user):
     shoot(user, panel, "segmentation-advanced")
 
 
+def page(user):
+    """The page of a check of the example's day, whose bladder label has a leak."""
+    panel, day = user.open(SEGMENTATION).panel, new_day()
+    press(user, panel, panel.ui.exampleButton)
+    shoot_page(day, panel.state.prior)
+
+
+def shoot_page(day, prior):
+    bladder = day.masks["bladder"]
+    points = bladder.grid.world(np.argwhere(bladder.array))
+    leak = (
+        np.linalg.norm(clinic.centres(bladder.grid) - points[points[:, 0].argmax()] - [9, 0, 0], axis=-1) < 14
+    )
+    labels = {"leaking": {"bladder": bladder.with_array(bladder.array | leak)}, "true": {"bladder": bladder}}
+    with TemporaryDirectory() as out:
+        mreps.check(dict.fromkeys(labels, day.scan), labels, prior, organs="bladder", out=out, jobs=1)
+        file = Path(out, "results.html")
+        file.write_text(file.read_text(encoding="utf-8").replace('name="case"', "open", 1), encoding="utf-8")
+        options = "--no-sandbox", "--hide-scrollbars", "--window-size=900,960"
+        clinic.run(
+            "chromium-headless-shell", *options, f"--screenshot={FOLDER / 'results-page.png'}", file.as_uri()
+        )
+
+
 def training(user):
     panel = user.open(TRAINING).panel
     ui = panel.ui
@@ -92,6 +120,6 @@ def training(user):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with session() as someone:
-        for tutorial in sys.argv[1:] or ("segmentation", "training"):
-            {"segmentation": segmentation, "training": training}[tutorial](someone)
+        for tutorial in sys.argv[1:] or ("segmentation", "page", "training"):
+            {"segmentation": segmentation, "page": page, "training": training}[tutorial](someone)
             slicer.mrmlScene.Clear()

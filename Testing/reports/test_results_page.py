@@ -67,7 +67,8 @@ def test_of_500_cases_only_the_opened_one_is_drawn_and_names_stay_text(folder, t
             pixels: picture.width, box: [box.x, box.width, box.height], name: all("summary b")[0].textContent,
             injected: all("img, h3 b").length});
         await open(all(".case")[300]);
-        found.shown = all(".case[open] svg")[0].getBoundingClientRect().top < innerHeight && !all(".case")[0].open;
+        const top = all(".case[open] svg")[0].getBoundingClientRect().top;
+        found.shown = 0 < top && top < innerHeight && !all(".case")[0].open;
         all("input")[0].value = "POOR";
         all("input")[0].dispatchEvent(new Event("input"));
         found.left = all(".case:not([hidden]) b").map(one => one.textContent);"""

@@ -44,6 +44,8 @@ def test_evaluate_scores_each_stage_of_a_saved_prior(phantom_days, phantom_prior
     assert scores.stages("prostate") == ["fit", "start", "object", "atom", "result"]
     assert scores.median("prostate", stage="fit") > 0.95
     assert scores.median("prostate") > max(0.88, scores.median("prostate", stage="start"))
+    last = scores.rows[-1]
+    assert last["verdict"] == "good" and last["expected_dice"] == pytest.approx(last["dice"], abs=0.08)
 
 
 @pytest.mark.usefixtures("brief_training")

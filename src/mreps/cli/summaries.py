@@ -1,5 +1,6 @@
 """What each command prints when it is done. The verb's value comes first, then the arguments."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import Any
@@ -63,7 +64,9 @@ def segment(batch: Any, arguments: Arguments) -> str:
     rows = [row for done in batch.values() for row in _organ_rows(done)]
     resumed = sum(done.resumed for done in batch.values())
     earlier = f" ({counted(resumed, 'case')} had been finished before)" if resumed else ""
-    wrote = f"Results are in {arguments['out']}{earlier}. Open results.html there."
+    grades = Counter(organ.verdict.grade for done in batch.values() for organ in done.organs.values())
+    tally = ", ".join(f"{grades[grade]} {grade}" for grade in ("good", "doubtful", "failed"))
+    wrote = f"Organs: {tally}.\nResults are in {arguments['out']}{earlier}. Open results.html there."
     return f"{_table(_RESULT_HEADINGS, rows)}\n{wrote}"
 
 

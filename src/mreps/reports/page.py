@@ -79,6 +79,8 @@ def _organ(scores: Scores, organ: str) -> Iterator[str]:
     for case, score in ranked[:WORST_SHOWN]:
         final = score.stages[FINAL]
         caption = f"{case}: Dice {final.dice:.3f}, Hausdorff distance {_cell(final.hausdorff_mm, 1)} mm"
+        if said := score.verdict:
+            caption += f". It was called {said.grade}, with an expected Dice of {said.expected_dice:.2f}."
         yield picture(plots.overlay(score.views), caption)
     rows = (
         [

@@ -64,9 +64,10 @@ function fill(one) {
 }
 cases.filter(one => one.open).forEach(fill);
 document.addEventListener("toggle", ({target}) => {
-  if (!target.open || cases.length < 2) return;
+  if (!target.open) return;
   fill(target);
-  target.scrollIntoView();
+  const top = target.getBoundingClientRect().top;
+  if (top < 0 || top > innerHeight / 2) target.scrollIntoView();
 }, true);
 document.addEventListener("click", ({target}) => target.matches("button") && print());
 document.querySelector("input").addEventListener("input", ({target}) => {

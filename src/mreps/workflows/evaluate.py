@@ -229,4 +229,5 @@ def _organ_score(result: Result, name: str, scan: Scan, truth: Volume, fit: Fit)
         {stage: compare_masks(mask, truth, organ.tolerance_mm) for stage, mask in masks.items()},
         worst_views(masks[FINAL], truth, scan.image),
         Doubts(organ.doubt[seen], organ.flagged[seen], wrong[seen]),
+        organ.verdict,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.imaging.measures import Measures
 from mreps.io.tables import write_csv
+from mreps.uncertainty.verdict import Verdict
 from mreps.workflows.batch import Batch, outputs
 from mreps.workflows.views import Views
 
@@ -57,6 +58,13 @@ class OrganScore:
     stages: dict[str, Measures]  # in the order of the work; the last is FINAL
     views: Views  # through the worst place, with the masks "truth" and FINAL
     doubts: Doubts | None = None
+    verdict: Verdict | None = None
+
+    def foretold(self, stage: str) -> dict[str, object]:
+        """Return what was said of a stage before it met the truth, which is nothing but of the last."""
+        if self.verdict is None or stage != FINAL:
+            return {}
+        return {"verdict": self.verdict.grade, "expected_dice": self.verdict.expected_dice}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +82,7 @@ class Scores:
     def rows(self) -> list[dict[str, Any]]:
         """A row for each case, organ and stage."""
         return [
-            {"case": case, "organ": organ, "stage": stage} | asdict(measures)
+            {"case": case, "organ": organ, "stage": stage} | asdict(measures) | score.foretold(stage)
             for case, organs in self.cases.items()
             for organ, score in organs.items()
             for stage, measures in score.stages.items()
