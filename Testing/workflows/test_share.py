@@ -84,6 +84,9 @@ def test_a_template_of_one_scan_gives_way_to_the_mean_of_all(population):
         clinic.dice(mreps.segment(image, one).only.masks["organ"].array, truth.array) for one in (prior, copy)
     )
     assert after > before - 0.005
+    loose = replace(prior.cohort, frame=replace(frame, scores={first.digest: 0.35}))
+    with pytest.raises(mreps.InputError, match="too unlike"):
+        mreps.share(replace(prior, cohort=loose))
 
 
 def test_info_and_the_panel_tell_the_description_the_licence_and_the_accuracy(population, public):

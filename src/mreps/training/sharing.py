@@ -1,5 +1,6 @@
 """A population's prior with nothing of any one scan in it, so that it can be published."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from mreps.training.framing import pictured_anew
 
 FEWEST_CASES = 5  # the mean and the modes of fewer give away their shapes
 MOST_PICTURED = 16
+FIRM = 0.5  # scans that agree less with their template are placed elsewhere by another
 
 
 def require_shareable(cohort: Cohort) -> None:
@@ -54,14 +56,15 @@ def _anonymous(cohort: Cohort) -> Frame:
     frame = replace(cohort.frame, strangers=(), references={}, landmarks=_mean_landmarks(cohort))
     if frame.method == "localiser":
         return replace(frame, atlas=None, scores={}, pictured=())
-    try:
-        frame = pictured_anew(frame, cohort.samples[-MOST_PICTURED:])
-    except InputError as error:
+    scores, atlas = list(frame.scores.values()) or [1.0], None
+    with suppress(InputError):
+        atlas = pictured_anew(frame, cohort.samples[-MOST_PICTURED:]).atlas
+    if frame.method in ("bones", "image") and (atlas is None or np.median(scores) < FIRM):
         raise InputError(
-            "The prior's template shows a few scans, and the mean of all is too faint to take its place. "
-            "Train it with --align auto, which needs no template."
-        ) from error
-    return replace(frame, scores={"lowest": min(frame.scores.values(), default=1.0)}, pictured=())
+            "The prior aligns by a template of a few scans, and the scans are too unlike for the mean of all "
+            "to take its place. Train it from the images with --align auto, which needs no template."
+        )
+    return replace(frame, atlas=atlas, scores={"lowest": min(scores)}, pictured=())
 
 
 def _mean_landmarks(cohort: Cohort) -> Landmarks | None:
