@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mreps.alignment.intensity import intensities_of
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.isosurface import surface_of
@@ -17,7 +18,6 @@ from mreps.io.names import kind_of
 from mreps.mechanics.organs import Organ
 from mreps.medial.mrep import MRep
 from mreps.medial.warp import Warp, atom_pairs
-from mreps.segmentation.alignment.intensity import intensities_of
 from mreps.segmentation.cohort import scan_digest
 from mreps.segmentation.prior import Prior
 from mreps.workflows.inputs.listing import anchored
