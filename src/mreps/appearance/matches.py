@@ -1,7 +1,7 @@
 """A prior's image matches, and the passes in which they are evaluated. A new match is named here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mreps.appearance.evidence import Estimate, Evaluation, Evidence
 from mreps.appearance.learned.match import LearnedMatch
@@ -73,7 +73,7 @@ class Appearance:
         ]
         if choice == "auto" and self.templates:
             template = _each(lambda source, name, model: self.templates[name].evaluate(source, model))
-            passes[-1] = Pass("atom", (*passes[-1].evaluations, template), self.spacing_mm)
+            passes[1:] = [replace(one, evaluations=(*one.evaluations, template)) for one in passes[1:]]
         return passes
 
 

@@ -35,7 +35,7 @@ LONGEST = 1.5  # voxels that a tip may move in one step
 ASTRAY = 4.0  # voxels from the model at which the warp has lost half its trust
 GAS_HU, BONE_HU = -250, 180  # gas comes and goes, and bone does not move with the organ
 ALIKE = (0.3, 0.6)  # correlations at which the warped template is not trusted, and fully trusted
-SD = 0.35  # voxels: the error of its evidence at full trust
+SD = 0.22  # voxels: the error of its evidence at full trust
 MOST_DAYS = 7
 GROUPED = 4  # samples that share one place in the Hessian
 
@@ -97,7 +97,7 @@ class PatientTemplate:
         )
         trust /= 1 + (model.implied.heights(surface.vertices)[0] / (ASTRAY * view.spacing)) ** 4
         found = Boundary(surface.vertices, surface.normals, surface.areas, trust)
-        sd_mm = SD * self.spacing_mm * np.sqrt(source.coarseness)
+        sd_mm = SD * self.spacing_mm * source.coarseness
         return Evidence.of_boundary(found, model, source, self.spacing_mm, sd_mm)
 
     @cached_property

@@ -78,9 +78,7 @@ def build_prior(
     trials = dict(
         zip(held, tracked(work, len(held), part(progress, 0.4, 0.5), "Cross-validating"), strict=True)
     )
-    faults = {
-        at: fault for at, one in trials.items() if rejected and (fault := one.fault(first, findings[at]))
-    }
+    faults = {at: one.fault for at, one in trials.items() if rejected and one.fault}
     for at, fault in faults.items():
         assert rejected is not None
         rejected(at, fault)

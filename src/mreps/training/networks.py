@@ -55,7 +55,8 @@ def trained(
     effort = spell.share * np.clip(np.sqrt(len(cohort.samples) / 15), *EFFORT)
     steps = round(STEPS * effort * np.sqrt(len(means)))
     jobs: list[Plan | tuple[Localiser, int, Spell]] = [
-        Plan(learned, number, means, steps, spell.rates) for number in reversed(range(len(learned.levels)))
+        Plan(learned, number, means, steps, spell.rates, cohort.frame.one_patient or len(cohort.samples) == 1)
+        for number in reversed(range(len(learned.levels)))
     ]
     if cohort.frame.method == "localiser":
         turned = are_turned([one.prior_to_scan for one in cohort.samples])

@@ -6,8 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mreps.alignment.frame import Placement
+from mreps.appearance.surround import Surround
+from mreps.base.arrays import norm
 from mreps.base.errors import InputError
+from mreps.imaging.depths import depth_of, moments
 from mreps.imaging.measures import vertex_errors
+from mreps.imaging.surface import Surface
+from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.learning.lattice import around, within
 from mreps.learning.stencil import REACH
@@ -16,38 +21,21 @@ from mreps.segmentation.finishing import Finished
 from mreps.segmentation.options import Options
 from mreps.segmentation.placed import Placed
 from mreps.segmentation.prior import Prior
+from mreps.segmentation.result import OrganResult
 from mreps.uncertainty.model import TRIAL_VERTICES, Trial
-from mreps.uncertainty.norms import Findings
 
-ODD, PLAIN = 0.7, 0.85  # shares of the usual resemblance
-SURE = 0.85  # the expected Dice from which the prior may contradict a label
-NOT_THE_ORGAN = 0.55  # Dice with what the prior finds, below which an unusual label is not believed
-ELSEWHERE = 0.1  # and below which none is: a neighbour can look much like the organ
+MISSED = 0.55  # Dice with an organ that the image shows well, below which a label is looked into
+SAME = 0.72  # Dice from which it is that organ shifted, or another organ
+SURE, ODD = (
+    0.9,
+    0.5,
+)  # or else: the expected Dice of that organ, and the label's share of the usual resemblance
 
 
 @dataclass(frozen=True, eq=False)
 class Tried:
     trials: dict[str, Trial]  # by organ
-    plain: tuple[str, ...] = ()  # the organs that the image showed well, and as the other scans do
-
-    def fault(self, prior: Prior, labels: Mapping[str, Findings]) -> str | None:
-        """Return why the case's labels cannot be learned, if one misses a plain organ and looks unlike it."""
-        for name, trial in self.trials.items():
-            if name in self.plain and (
-                trial.dice < ELSEWHERE
-                or (trial.dice < NOT_THE_ORGAN and _likeness(prior, name, labels[name]) < ODD)
-            ):
-                return (
-                    f"Its {name} label does not lie on the organ that the other scans show (Dice "
-                    f"{trial.dice:.2f}). Check whether it is shifted or swapped; "
-                    "to learn it anyway, choose --keep-labels."
-                )
-        return None
-
-
-def _likeness(prior: Prior, name: str, organ: Findings) -> float:
-    norms = prior.organs[name].norms
-    return organ.surround.resemblance(norms.profiles) / max(norms.resemblance, 0.1)
+    fault: str | None = None  # why the case's labels must not be learned
 
 
 def placed_on(sample: Sample, prior: Prior, options: Options = Options()) -> Placed:  # noqa: B008 (it is frozen)
@@ -68,27 +56,47 @@ def tried(sample: Sample, prior: Prior) -> Tried:
         return Tried({})
     for name, one in found.items():
         trials[name] = trial_of(one, sample.labels[name].mask, sample.digest, prior.appearance.spacing_mm)
-    good = (
-        name
-        for name, organ in placed.result(found).organs.items()
-        if organ.verdict.grade == "good" and organ.verdict.expected_dice > SURE
-    )
-    return Tried(trials, tuple(name for name in good if _likeness(prior, name, found[name].findings) > PLAIN))
+    organs = placed.result(found).organs
+    plain = {name: organ for name, organ in organs.items() if organ.verdict.grade == "good"}
+    for name in (name for name in plain if trials[name].dice < MISSED):
+        if cause := _cause(name, sample.labels[name].mask, plain, placed):
+            fault = f"Its {name} label {cause} (Dice {trials[name].dice:.2f}). Check it; to learn it anyway, choose --keep-labels."
+            return Tried(trials, fault)
+    return Tried(trials)
+
+
+def _cause(name: str, mask: Volume, plain: Mapping[str, OrganResult], placed: Placed) -> str | None:
+    """Return what is wrong with a label that misses its organ; None if it may be true, unusual anatomy."""
+    for other, organ in plain.items():
+        if other != name and _dice(organ.surface, mask) > SAME:
+            return f"is swapped: it lies on what the other scans show as the {other}"
+    depth = depth_of(mask.with_array(mask.array - np.float32(0.5)), 0)
+    shift = moments(plain[name].depth)[0] - moments(depth)[0]
+    if _dice(plain[name].surface, mask.transformed(affine(shift=shift))) > SAME:
+        return f"is shifted: it lies {norm(shift):.0f} mm from the organ that the other scans show"
+    norms = placed.prior.organs[name].norms
+    alike = Surround.of(placed.source, depth.transformed(placed.scan_to_prior)).resemblance(norms.profiles)
+    if plain[name].verdict.expected_dice > SURE and alike < ODD * norms.resemblance:
+        return "neither lies on the organ that the other scans show, nor looks like it"
+    return None
+
+
+def _dice(surface: Surface, truth: Volume) -> float:
+    grid = around(truth.grid, np.vstack([truth.grid.corners, surface.vertices]))
+    inside = surface.fill(grid).array
+    shared = inside[within(grid, truth.grid, 0)] & truth.array
+    return float(2 * shared.sum() / (inside.sum() + truth.array.sum()))
 
 
 def trial_of(found: Finished, truth: Volume, digest: str, spacing_mm: float) -> Trial:
     surface = found.organ.surface
     reached = np.cumsum(surface.areas)
     some = np.searchsorted(reached, (np.arange(TRIAL_VERTICES) + 0.5) / TRIAL_VERTICES * reached[-1])
-    grid = around(truth.grid, np.vstack([truth.grid.corners, surface.vertices]))
-    inside = surface.fill(grid).array
-    shared = inside[within(grid, truth.grid, 0)] & truth.array
-    dice = 2 * shared.sum() / (inside.sum() + truth.array.sum())
     flatness = reached[-1] * spacing_mm / (2 * surface.volume_mm3)
     return Trial(
         digest,
         found.features[some],
         vertex_errors(surface, truth)[some] / spacing_mm,
         float(flatness),
-        float(dice),
+        _dice(surface, truth),
     )

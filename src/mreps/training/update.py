@@ -72,11 +72,11 @@ def add_cases(
     cases = placed(list(new.values()), cohort.samples)
     fitting = executor.map(partial(_fitted, prior=without_samples(prior)), cases)
     samples, trials = zip(*tracked(fitting, len(cases), part(progress, 0.1, 0.3), "Fitting"), strict=True)
+    for place, trial in zip(new, trials, strict=True):
+        if trial.fault and not keep_labels:
+            raise RejectedCase(place, trial.fault)
     grown = rescored(replace(cohort, frame=admitting(cohort.frame, cases), samples=cohort.samples + samples))
     findings = findings_of(grown.samples, prior.appearance.tissues, prior.appearance.spacing_mm, executor)
-    for place, trial, labels in zip(new, trials, findings[len(cohort.samples) :], strict=True):
-        if not keep_labels and (fault := trial.fault(prior, labels)):
-            raise RejectedCase(place, fault)
     if len(samples) > len(cohort.samples):  # many new cases merit a fresh start
         return build_prior(grown, pool=prior.pool, executor=executor, progress=part(progress, 0.3, 1))
     earlier = [Tried({name: trial}) for name, organ in prior.organs.items() for trial in organ.trials]

@@ -1,17 +1,20 @@
 """Copies of a labelled scan that differ from it as another day's, or another patient's, might."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from scipy import ndimage
 
+from mreps.appearance.surround import GAS_HU
 from mreps.base.arrays import Array, norm
 from mreps.imaging.depths import moments
 from mreps.imaging.resampling import averaged, coarsened
 from mreps.imaging.volume import Grid, Volume
+from mreps.learning.stencil import binomial
 
 BEND, SWELLING = 0.12, 0.25  # SDs: of a smooth motion in radii, and of the log of one organ's size
-CHANCES = {"agent": 0.25, "gas": 0.15, "cone beam": 0.3}
+WALL_MM = 2.0  # round gas
+CHANCES = {"agent": 0.25, "gas": 0.6, "no gas": 0.4, "cone beam": 0.3}
 
 
 def deformed(
@@ -42,16 +45,24 @@ def deformed(
 
 
 def altered(
-    values: Array, shares: Mapping[str, Volume], grid: Grid, hounsfield: bool, rng: np.random.Generator
+    values: Array,
+    shares: Mapping[str, Volume],
+    grid: Grid,
+    hounsfield: bool,
+    hollow: Collection[str],
+    rng: np.random.Generator,
 ) -> Array:
     """Return standardised channels that may have contrast agent, gas, or a cone beam's faults."""
     image = np.array(values[0])
-    for share in shares.values():
+    for name, share in shares.items():
         box, radius = (
             grid.box(share.grid.world(np.array([[0, 0, 0], np.array(share.grid.shape) - 1]))),
             moments(_field(share))[1],
         )
         part, weights = image[box], averaged(share, grid.cropped(box)).array
+        tissue = (weights > 0.5) & (part > GAS_HU / 2)
+        if name in hollow and rng.random() < CHANCES["no gas"] and tissue.any():
+            part[(weights > 0.5) & ~tissue] = np.median(part[tissue])
         if rng.random() < CHANCES["agent"]:
             if rng.random() < 0.4:  # it settles towards the back
                 level = rng.uniform(0.3, 0.8) * weights.shape[1]
@@ -62,11 +73,12 @@ def altered(
                 part += weights * np.float32(rng.choice([rng.normal(0, 25), rng.uniform(40, 500)]))
             else:
                 part *= 1 + weights * np.float32(np.exp(rng.normal(0, 0.3)) - 1)
-        if hounsfield and rng.random() < CHANCES["gas"]:
+        if hounsfield and rng.random() < CHANCES["gas"] * (1 if name in hollow else 0.1):
+            wall = np.rint(WALL_MM / grid.spacing).astype(int)
             pockets = np.clip(
-                4 * (smooth_noise(grid.cropped(box), radius / 3, rng).array - rng.uniform(0.5, 1.5)), 0, 1
+                4 * (smooth_noise(grid.cropped(box), radius / 3, rng).array - rng.uniform(-0.5, 1.3)), 0, 1
             )
-            part += pockets * np.maximum(2 * weights - 1, 0) ** 2 * (-900 - part)
+            part += pockets * np.maximum(2 * binomial(weights, wall) - 1, 0) ** 3 * (-900 - part)
     if not hounsfield:
         image *= np.exp(0.12 * smooth_noise(grid, np.mean(grid.shape * grid.spacing) / 5, rng).array)
     elif rng.random() < CHANCES["cone beam"]:

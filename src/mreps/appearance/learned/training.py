@@ -10,8 +10,11 @@ from mreps.appearance.example import Labelled
 from mreps.appearance.learned.augmentation import altered, deformed
 from mreps.appearance.learned.features import Inputs, Place, inside_values
 from mreps.appearance.learned.match import LearnedMatch, Level, context, smoothed_depth
+from mreps.appearance.surround import GAS_HU
+from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.depths import ball_radius, depth_on, moments
+from mreps.imaging.masks import points_in
 from mreps.imaging.resampling import averaged
 from mreps.imaging.transforms import about
 from mreps.imaging.volume import Volume
@@ -63,6 +66,7 @@ class Plan:
     means: dict[str, MRep]
     steps: int
     rates: tuple[float, float]
+    registered: bool = False  # whether a template places the prior, so that the organs' surroundings stay put
 
 
 def train_level(plan: Plan, cases: Sequence[Callable[[], Labelled]]) -> Level:
@@ -108,11 +112,14 @@ def _samples(
         name: averaged(mask, grid.cropped(grid.box(mask.grid.corners, 2 * grid.spacing.max())))
         for name, mask in case.masks.items()
     }
-    values = source.on(grid)
+    values, hollow = (
+        source.on(grid),
+        [name for name, mask in case.masks.items() if _is_hollow(source, mask, plan.means[name])],
+    )
     if not plain:
         if level is not plan.match.levels[-1] and rng.random() < 0.5 + few:
             values, shares = deformed(values, shares, grid, rng)
-        values = altered(values, shares, grid, source.hounsfield, rng)
+        values = altered(values, shares, grid, source.hounsfield, hollow, rng)
     image = Filtered.of(source.squashed(values), grid, level.spacing_mm)
     shares = {name: share for name, share in shares.items() if share.array.max() > 0.5}
     truths = {
@@ -121,7 +128,7 @@ def _samples(
         )
         for name, share in shares.items()
     }
-    turn, stretch, jitter = DISTORTION[bool(level.coarser_mm)]
+    turn, stretch, jitter = DISTORTION[bool(level.coarser_mm) or plan.registered]
     depths, found = usual or truths, []
     for name, share in shares.items():
         voxels = _chosen(level, image, truths[name], depths[name], reaches[name], count, rng)
@@ -133,7 +140,7 @@ def _samples(
         errors = (
             error * np.exp(rng.normal(-0.15, 0.55, (len(voxels), 1))) * rng.standard_normal((len(voxels), 4))
         )
-        if not level.coarser_mm:
+        if not (level.coarser_mm or plan.registered):
             errors[:, :3] += (rng.random((len(voxels), 1)) < LOST[0]) * rng.normal(
                 0, LOST[1] * radius, (len(voxels), 3)
             )
@@ -159,6 +166,15 @@ def _samples(
         inputs = level.inputs.joined(read, place, plan.match.organs.index(name), len(plan.match.organs))
         found.append((inputs, share.array[*np.moveaxis(index, -1, 0)]))
     return found
+
+
+def _is_hollow(source: Source, mask: Volume, mean: MRep) -> bool:
+    """Whether an organ of a CT may hold gas: it is a tube, or holds some here."""
+    if not source.hounsfield:
+        return False
+    return mean.figure.kind == "tube" or bool(
+        np.mean(source.scan.image.sample(points_in(mask)) < 2 * GAS_HU) > 0.01
+    )
 
 
 def _shown(share: Volume, image: Filtered) -> Volume:
