@@ -15,13 +15,14 @@ from mreps.imaging.marks import Contour
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import scale_of
 from mreps.imaging.volume import Grid, Volume
+from mreps.medial.mrep import MRep
 from mreps.segmentation.ends import FlatEnds, Plane, faces_cutting, given_ends, own_end, prolonged, trimmed
 from mreps.segmentation.result import OrganResult
 from mreps.segmentation.stages import Course
 from mreps.uncertainty.features import features_of
 from mreps.uncertainty.model import DoubtModel
 from mreps.uncertainty.norms import Findings
-from mreps.uncertainty.risk import OFF_IMAGE
+from mreps.uncertainty.risk import OFF_IMAGE, VOUCHED_MM
 from mreps.uncertainty.verdict import Verdict
 
 UNSEEN = 3.0  # voxels: the least likely error where the scanner saw nothing
@@ -35,6 +36,7 @@ class Finished:
     organ: OrganResult
     findings: Findings
     features: Array
+    overlap: float  # the Dice of its solid with its start
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +79,9 @@ class Setting:
             _on(surface, [plane for plane in planes if not plane.flat_end]),
             ~self.source.shows(there.vertices),
         )
-        medians = np.where(blank & ~faces, np.maximum(risk.median_mm, UNSEEN * spacing_mm), risk.median_mm)
+        medians = risk.median_mm * np.sqrt(self.source.coarseness)
+        medians = np.where(blank, np.maximum(medians, UNSEEN * spacing_mm), medians)
+        medians[faces] = VOUCHED_MM  # the image ends there, and so must any contour
         risk = replace(risk, median_mm=medians, reasons=np.where(blank | faces, OFF_IMAGE, risk.reasons))
         stages = course.stages | ({"atom": last.model} if "atom" in course.stages else {})
         organ = OrganResult(
@@ -93,7 +97,10 @@ class Setting:
         )
         seen = float(np.average(~(blank | faces), weights=surface.areas))
         return Finished(
-            organ, Findings(there.volume_mm3, seen, Surround.of(self.source, last.depth)), features
+            organ,
+            Findings(there.volume_mm3, seen, Surround.of(self.source, last.depth)),
+            features,
+            _overlap(course.stages["start"], last.depth),
         )
 
     def ended(
@@ -119,6 +126,12 @@ class Setting:
         for plane in planes:
             depth = prolonged(depth, plane, drawn)
         return planes, depth
+
+
+def _overlap(model: MRep, depth: Volume) -> float:
+    coarse = Volume(depth.array[::2, ::2, ::2] > 0, depth.matrix @ np.diag([2, 2, 2, 1]))
+    shared = np.sum(coarse.array & model.coarse.fill(coarse.grid).array)
+    return min(float(2 * shared / (coarse.array.sum() + model.coarse.volume_mm3 / coarse.grid.voxel_mm3)), 1)
 
 
 def _on(surface: Surface, planes: Sequence[Plane]) -> Array:

@@ -191,9 +191,11 @@ class Placed:
             )
             if alarm and alarm.grade == "failed" and len(sections_of(organ.contours)) > 1:
                 alarm = Alarm("doubtful", alarm.reason)  # the user has seen that it is there
-            organs[name] = replace(
-                organ, verdict=norms[name].verdict(error_share(organ.surface, organ.risk.median_mm), alarm)
+            share, surprise = (
+                error_share(organ.surface, organ.risk.median_mm),
+                norms[name].surprise(one.findings, one.overlap),
             )
+            organs[name] = replace(organ, verdict=norms[name].verdict(share, surprise, alarm))
         prior, placement = self.prior, self.placement
         return separated(
             Result(

@@ -23,6 +23,7 @@ from mreps.segmentation.placed import Placed
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult
 from mreps.uncertainty.model import TRIAL_VERTICES, Trial
+from mreps.uncertainty.norms import Norms
 
 MISSED = 0.55  # Dice with an organ that the image shows well, below which a label is looked into
 SAME = 0.72  # Dice from which it is that organ shifted, or another organ
@@ -55,7 +56,13 @@ def tried(sample: Sample, prior: Prior) -> Tried:
     except InputError:
         return Tried({})
     for name, one in found.items():
-        trials[name] = trial_of(one, sample.labels[name].mask, sample.digest, prior.appearance.spacing_mm)
+        trials[name] = trial_of(
+            one,
+            sample.labels[name].mask,
+            sample.digest,
+            prior.appearance.spacing_mm,
+            prior.organs[name].norms,
+        )
     organs = placed.result(found).organs
     plain = {name: organ for name, organ in organs.items() if organ.verdict.grade == "good"}
     for name in (name for name in plain if trials[name].dice < MISSED):
@@ -88,7 +95,7 @@ def _dice(surface: Surface, truth: Volume) -> float:
     return float(2 * shared.sum() / (inside.sum() + truth.array.sum()))
 
 
-def trial_of(found: Finished, truth: Volume, digest: str, spacing_mm: float) -> Trial:
+def trial_of(found: Finished, truth: Volume, digest: str, spacing_mm: float, norms: Norms) -> Trial:
     surface = found.organ.surface
     reached = np.cumsum(surface.areas)
     some = np.searchsorted(reached, (np.arange(TRIAL_VERTICES) + 0.5) / TRIAL_VERTICES * reached[-1])
@@ -99,4 +106,5 @@ def trial_of(found: Finished, truth: Volume, digest: str, spacing_mm: float) -> 
         vertex_errors(surface, truth)[some] / spacing_mm,
         float(flatness),
         _dice(surface, truth),
+        norms.surprise(found.findings, found.overlap),
     )

@@ -11,8 +11,8 @@ from mreps.uncertainty.features import REASON_OF
 from mreps.uncertainty.risk import Risk
 
 # One regression for all organs, on cross-validation over the real sets of docs/figures.md.
-USUAL_WEIGHTS = np.array([0.4, 0.1, 0.2, 0.1, 0.1, 0.2, 0.2, 0.1, 0.2, 0.1, 0.1, -0.7, -0.4])
-USUAL_SHARPNESS = 3.0
+USUAL_WEIGHTS = np.array([0.95, 0.38, 0.68, 0.0, 0.2, 0.68, 0.54, 0.07, -0.7, 0.33, 0.95, -1.5, -1.5])
+USUAL_SHARPNESS = 2.0
 SECTIONS_WEIGHTS = np.array([0.5, 0, 0, 0, 0.3, 0.2, 0.2, 0.1, 0, 0, 0, -1.0, -0.2])
 SECTIONS_SHARPNESS = 2.8
 FIRMNESS = np.array([*[3.0] * 8, *[30.0] * 3, 30.0, 0.3])  # how firmly calibration holds to them
@@ -29,6 +29,7 @@ class Trial:
     errors: Array  # (n,) there, in voxels of the finest evidence
     flatness: float  # the boundary's area times that voxel, over twice the volume
     dice: float
+    surprise: float = 0.0  # see `Norms.surprise`
 
     def __post_init__(self) -> None:
         freeze(self, "features", "errors", dtype=np.float32)

@@ -1,19 +1,24 @@
 """What training shows of an organ as a whole: its size, its grey values, and how well it is found."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from mreps.appearance.surround import Surround, usual_profiles
 from mreps.base.arrays import Array, freeze
 from mreps.uncertainty.model import DoubtModel, Trial
-from mreps.uncertainty.verdict import DROP, GOOD_FROM, Alarm, Verdict, dice_lost
+from mreps.uncertainty.verdict import GOOD_FROM, Alarm, Verdict, dice_lost
 
 FIRST_SIZE_SD = 0.4  # of the log volume: what is assumed before cases show it, and counts as two of them
 FIRST_INSIDE_SD = 0.12  # likewise, on the networks' scale
 SIZE_SDS = (3.0, 5.0)  # from which a size is doubtful, and fails
 INSIDE_SDS = 3.0
+# From one regression over all the real sets. Errors are long-tailed, so their mean is twice their median.
+USUAL_BIAS, UNTRIED_BIAS = 0.7, 0.85
+SURPRISE, USUAL_OVERLAP = (1.3, 0.2), 0.75
+DROP = (0.03, 0.05)  # the least and the most by which a good result may fall short of the usual Dice
 LEAST_SEEN = 0.5  # of the boundary
 
 
@@ -32,8 +37,8 @@ class Norms:
     inside: tuple[float, float]  # likewise
     profiles: Array  # the median of `Surround.profiles`
     resemblance: float  # of a usual case's profiles to those of the others
-    bias: float = 0.0  # the trials' log odds of lost Dice, over those that were expected
-    usual_dice: float | None = None  # the trials' median
+    bias: float = UNTRIED_BIAS  # in the log odds of lost Dice, as the trials show it
+    usual_dice: float | None = None  # the median that was expected of the trials
 
     def __post_init__(self) -> None:
         freeze(self, "profiles", dtype=np.float32)
@@ -46,19 +51,24 @@ class Norms:
         sizes = _spread(np.log([case.volume_mm3 for case in cases]), FIRST_SIZE_SD)
         inside = _spread(np.array([one.inside for one in surrounds]), FIRST_INSIDE_SD)
         resemblance = float(np.median(resemblances(surrounds))) if len(cases) > 1 else 0.9
+        norms = cls(sizes, inside, usual_profiles(surrounds), resemblance)
         if not (trials and doubt):
-            return cls(sizes, inside, usual_profiles(surrounds), resemblance)
-        lost = np.array(
-            [(1 - t.dice, dice_lost(t.flatness * doubt.medians(t.features).mean())) for t in trials]
-        )
-        odds = np.log(lost.clip(0.005, 0.9) / (1 - lost.clip(0.005, 0.9)))
-        bias = float(np.median(odds[:, 0] - odds[:, 1])) * len(trials) / (len(trials) + 1)
-        usual = float(np.median([trial.dice for trial in trials]))
-        return cls(sizes, inside, usual_profiles(surrounds), resemblance, bias, usual)
+            return norms
+        shares = [trial.flatness * doubt.medians(trial.features).mean() for trial in trials]
+        said = np.log(shares) + [trial.surprise for trial in trials]
+        true = special.logit(np.clip([1 - trial.dice for trial in trials], 0.005, 0.9))
+        bias = USUAL_BIAS + float(np.median(true - said - USUAL_BIAS)) * len(trials) / (len(trials) + 1)
+        return replace(norms, bias=bias, usual_dice=1 - float(special.expit(np.median(said) + bias)))
 
-    def verdict(self, error_share: float, alarm: Alarm | None) -> Verdict:
-        expected = 1 - dice_lost(error_share, self.bias)
-        return Verdict(expected, max(GOOD_FROM, (self.usual_dice or 0) - DROP), alarm)
+    def surprise(self, found: Findings, overlap: float) -> float:
+        """Return what the organ as a whole adds to the log odds of lost Dice; `overlap` is with its start."""
+        unlike = np.log((1.03 - found.surround.resemblance(self.profiles)) / (1.03 - self.resemblance))
+        return float(SURPRISE[0] * (USUAL_OVERLAP - overlap) + SURPRISE[1] * unlike)
+
+    def verdict(self, error_share: float, surprise: float, alarm: Alarm | None) -> Verdict:
+        usual = self.usual_dice or 0
+        good_from = max(GOOD_FROM, usual - float(np.clip(0.9 * (1 - usual), *DROP)))
+        return Verdict(1 - dice_lost(error_share, self.bias + surprise), good_from, alarm)
 
     def inside_sds(self, found: Findings, noise: float) -> float:
         return abs(found.surround.inside - self.inside[0]) / float(np.hypot(self.inside[1], noise))

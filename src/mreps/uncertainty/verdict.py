@@ -10,9 +10,7 @@ from mreps.imaging.surface import Surface
 
 Grade = Literal["good", "doubtful", "failed"]
 FAILED_BELOW = 0.6  # Dice
-GOOD_FROM = 0.8  # and no lower than DROP under the prior's usual Dice
-DROP = 0.05
-LOSS = (0.0, 1.0)  # the log of the Dice lost is the first plus the second times that of `error_share`
+GOOD_FROM = 0.8  # or more, where the prior's trials did much better
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,6 @@ def error_share(surface: Surface, errors_mm: Array) -> float:
 
 
 def dice_lost(share: float, bias: float = 0.0) -> float:
-    """Return the Dice that median errors with this `error_share` are expected to cost."""
-    odds = np.exp(LOSS[0] + bias + LOSS[1] * np.log(max(share, 1e-9)))
+    """Return the Dice that errors with this `error_share` cost, with a `bias` in its log odds."""
+    odds = np.exp(bias) * max(share, 0)
     return float(odds / (1 + odds))

@@ -138,7 +138,7 @@ LEARNED = (
     Word.of("space", Space, "shape", "local", "basis"),
     Word.of("residues", Residues, "mean", "whitening"),
     Word.of("flat ends", FlatEnds, "inferior", "superior"),
-    Word.of("trial", Trial, "digest", "features", "errors", "flatness", "dice"),
+    Word.of("trial", Trial, "digest", "features", "errors", "flatness", "dice", "surprise"),
     Word.of("doubt model", DoubtModel, "weights", "sharpness", "notable"),
     Word.of("norms", Norms, "log_volume", "inside", "profiles", "resemblance", "bias", "usual_dice"),
     Word.of("classes", Classes, "starts", "floor"),
