@@ -23,10 +23,8 @@ from support.results import (
 from mreps.base.errors import InputError
 from mreps.editing.edit import edit_organ, mark_fine, with_tolerance
 from mreps.imaging.marks import Contour
-from mreps.imaging.measures import compare_masks, vertex_errors
-from mreps.phantoms.pelvis import COARSE, pelvis_day
+from mreps.imaging.measures import compare_masks
 from mreps.segmentation.result import Result
-from mreps.segmentation.segment import segment_scan
 
 
 def edited(result, **edit):
@@ -96,8 +94,9 @@ def test_a_contour_replaces_the_earlier_one_of_its_slice_and_a_point_an_earlier_
     assert abs(heights(result.organs["organ"], [0, 0, 10])) < 0.5
 
 
-def test_a_point_inside_a_tip_cuts_the_tip_back():
-    after = edited(result_of(slab()), points=[14, 0, 0]).organs["organ"]
+def test_a_point_inside_a_doubtful_tip_cuts_the_tip_back():
+    result = result_of(slab(), error_mm=lambda vertices: np.interp(vertices[:, 0], (12, 16), (0.7, 3)))
+    after = edited(result, points=[14, 0, 0]).organs["organ"]
     assert after.surface.vertices[:, 0].max() < 15.5 and is_sound(after)
 
 
@@ -233,22 +232,6 @@ def test_paint_one_voxel_wide_is_followed():
     assert np.array_equal(after.surface.fill(GRID).array, shown() | hair) and is_sound(after)
 
 
-def test_with_a_prior_the_image_is_asked_again(phantom_prior):
-    day = pelvis_day(5, spacing=COARSE)
-    found = segment_scan(day.scan, phantom_prior, organs=["bladder"])
-    surface, truth = found.organs["bladder"].surface, day.masks["bladder"]
-    top = surface.vertices[:, 2].argmax()
-    spoilt = edit_organ(found, day.scan, None, "bladder", points=surface.vertices[top] - [0, 0, 8])
-    spoilt = replace(spoilt, organs={"bladder": replace(spoilt.organs["bladder"], edits=())})
-    beside = surface.vertices[
-        np.linalg.norm(surface.vertices - surface.vertices[top] - [7, 0, 0], axis=1).argmin()
-    ]
-    errors = [
-        np.mean(vertex_errors(result.organs["bladder"].surface, truth) ** 2)
-        for result in (
-            edit_organ(spoilt, day.scan, prior, "bladder", points=beside) for prior in (phantom_prior, None)
-        )
-    ]
-    assert errors[0] < errors[1] < np.mean(vertex_errors(spoilt.organs["bladder"].surface, truth) ** 2)
+def test_another_prior_than_the_results_is_refused(phantom_prior):
     with pytest.raises(InputError, match="not made with this prior"):
-        edit_organ(replace(found, prior_digest="other"), day.scan, phantom_prior, "bladder", points=beside)
+        edit_organ(result_of(slab()), SCAN, phantom_prior, "organ", points=[0, 0, 11])

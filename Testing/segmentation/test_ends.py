@@ -107,5 +107,7 @@ def test_trimming_anywhere_leaves_a_closed_boundary_up_to_the_plane(model, seed,
 
 def test_an_edit_up_to_the_edge_of_the_image_is_clipped_there():
     result = Result({"slab": organ_of(slab(), shift=(22, 0, 0))})
-    after = edit_organ(result, SCAN, None, "slab", points=[45, 8, 0]).organs["slab"]
+    after = edit_organ(
+        result, SCAN, None, "slab", contours=[ring(0, 26, 15).transformed(affine(shift=np.array([22, 0, 0])))]
+    ).organs["slab"]
     assert after.cut and after.surface.vertices[:, 0].max() < 45.6 and is_sound(after)

@@ -11,7 +11,7 @@ from mreps.base.choices import require_tolerance
 from mreps.base.errors import InputError
 from mreps.editing.marks import clicks, place_of, require_near, superseded_by, without
 from mreps.editing.paint import Paint
-from mreps.editing.pull import Pull
+from mreps.editing.pull import Click
 from mreps.fitting.drawing import Drawing, points_along
 from mreps.imaging.depths import depth_of, extent_along, moments
 from mreps.imaging.marks import Contour
@@ -57,7 +57,7 @@ def edit_organ(
         mended = _painted(mended, Paint.of(painted, result.masks(grid)[organ], organ), grid)
     if marks:
         require_near(marks, organ, mended, grid)
-        mended = _marked(mended, marks, grid)
+        mended = _marked(mended, marks, scan.image)
     if mended is before:
         return result
     result = separated(replace(result, organs={**result.organs, organ: mended}), fixed=[organ])
@@ -105,16 +105,16 @@ def _with(result: Result, name: str, organ: OrganResult) -> Result:
     return replace(result, organs={**result.organs, name: organ})
 
 
-def _marked(before: OrganResult, marks: tuple[Contour, ...], grid: Grid) -> OrganResult:
-    step = float(before.depth.grid.spacing.min())
+def _marked(before: OrganResult, marks: tuple[Contour, ...], image: Volume) -> OrganResult:
+    grid, step = image.grid, float(before.depth.grid.spacing.min())
     organ = without(before, superseded_by(marks, before, grid), grid.spacing.min())
     organ, left = _with_ends_at(organ, marks, grid)
     held = np.concatenate([np.empty((0, 3)), *(points_along(mark, step) for mark in organ.marks)])
     single = [mark for mark in left if len(mark.points) == 1]
     pulled = single if len(single) <= MOST_PULLS else []
     for mark in pulled:
-        if pull := Pull.of(organ, mark.points[0]):
-            organ = _reshaped(organ, pull.applied(organ, held), grid)
+        if pull := Click(mark.points[0], organ, image, held).pull():
+            organ = _reshaped(organ, pull.applied(), grid)
         held = np.vstack([held, mark.points])
     if left:
         drawing = Drawing.of([*organ.marks, *left], step, grid)

@@ -1,98 +1,340 @@
-"""Taking a boundary through a click, with all of the leak or the missed lobe that the click is about."""
+"""Taking a boundary through a click, with all of the leak or the missed lobe that the click is about.
+
+Two regressions decide: which place of the boundary the click is meant to bring back, and how far the
+mistake extends round it. One set of weights serves all organs; `python -m benchmarks.clicks` fits them.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import linalg, special
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from mreps.base.arrays import Array, dot, norm, unit
-from mreps.imaging.depths import depth_of, moments, solid
-from mreps.imaging.volume import Volume
+from mreps.imaging.depths import ball_radius, extent_along, on_box, solid
+from mreps.imaging.resampling import averaged
+from mreps.imaging.transforms import affine
+from mreps.imaging.volume import Grid, Volume
+from mreps.learning.lattice import around
+from mreps.learning.stencil import SHELL, binomial
 from mreps.segmentation.result import OrganResult
 
-REACH = (
-    1.2,
-    0.25,
-)  # a pull spreads sideways by so many times its length, and this share of the organ's radius
-FOCUS = 1.5  # the power of the likely error, over that at the pull's foot, by which other places follow
-FACING = 0.8  # the least cosine between a vertex's normal and the line to the click, for it to be the foot
+# In the order of the features: the nearest wall's, a leak's and a hollow's; then those of `Pull.features`.
+FOOT_WEIGHTS = np.concatenate(
+    [
+        [0.22, 2.27, -1.13, 1.98, 4.61, -0.35, -1.61],
+        [1.32, -0.97, -0.5, -1.34, 0.43, 1.14, -2.34, 0.09, 2.07, 4.76, -3.85, -1.96, 0.11, 0.82],
+        [-1.54, -1.84, -0.74, -0.77, 0.37, 0.46, -1.22, 1.23, 1.3, 0.32, -2.77, 0.04, -0.52, 0.68],
+    ]
+)
+CUT_WEIGHTS = np.array(
+    [-2.42, 1.23, -1.1, -0.38, -0.2, -0.11, 0.06, 1.27, 0.12, 0.33, 1.01, -0.16, 1.14, 0.18, 1.45, 1.44]
+)
+GROW_WEIGHTS = np.array(
+    [-3.79, 3.46, -1.05, -0.35, -0.69, -0.08, 0.35, 1.36, -0.42, 0.01, -0.26, 0.2, -1.2, -0.12, 3.73, 2.13]
+)
+VERTICES, CANDIDATES, DRAWS = 2000, 150, 16
 CLOSE = 0.2  # of a voxel: a boundary that passes this near is left alone
+ALIKE = 0.35  # of a pull's length: feet that lie nearer to each other mend the same mistake
+REACH = (2.5, 0.2)  # nothing moves beyond so many lengths of the pull, and so many radii
+CORE = (0.2, 0.7)  # the SD of what always follows the click: in lengths, plus voxels
+SURE = (0.4, 0.9)  # the chances that a small and a large mistake away from the nearest wall must have
+DEEPEST = 0.15  # radii: the most that this core moves; a channel goes on from there
+CHANNEL = 0.12  # radii: the radius of its mouth
+CELLS = 10  # along that reach
+
+
+@dataclass(frozen=True, eq=False)
+class Click:
+    """A point of the true boundary, beside an organ as it stands."""
+
+    point: Array
+    organ: OrganResult
+    image: Volume
+    held: Array  # (n, 3) earlier marks, which stay on the boundary
+
+    @cached_property
+    def radius_mm(self) -> float:
+        return ball_radius(self.organ.surface.volume_mm3)
+
+    @cached_property
+    def voxel_mm(self) -> float:
+        return float(np.cbrt(self.organ.depth.grid.voxel_mm3))
+
+    @cached_property
+    def doubts(self) -> Array:
+        """The log of each vertex's likely error, over the organ's usual one."""
+        return np.log(self.organ.risk.median_mm / np.median(self.organ.risk.median_mm)).clip(-1.5, 1.5)
+
+    @cached_property
+    def _some(self) -> Array:
+        return np.random.default_rng(0).permutation(len(self.organ.surface.vertices))[:VERTICES]
+
+    @cached_property
+    def _grey(self) -> tuple[float, float]:
+        """The organ's usual value under its boundary, and how far from that the values on both sides lie."""
+        surface = self.organ.surface
+        steps = self.radius_mm * np.array([-0.2, 0.15])[:, None, None] * surface.normals[self._some]
+        values = np.nan_to_num(self.image.sample(surface.vertices[self._some] + steps))
+        usual = float(np.median(values[0]))
+        return usual, float(np.median(np.abs(values - usual), axis=1).sum()) + 1e-6
+
+    def contrast(self, points: Array) -> Array:
+        """Return how far the image is from the organ's usual value, in its usual contrasts."""
+        usual, spread = self._grey
+        return ((np.nan_to_num(self.image.sample(points)) - usual) / spread).clip(-2, 2)
+
+    @cached_property
+    def _nearest(self) -> tuple[float, int]:
+        (height,), (vertex,) = self.organ.surface.heights(self.point[None])
+        return float(height), int(vertex)
+
+    @cached_property
+    def across(self) -> Array:
+        """The normal of thick slices, up to 1 long as the click lies off its slice's middle.
+
+        Organs are outlined slice by slice. So a click within a slice moves the wall there, and one between
+        two slices, which is made on another view, says that the organ ends.
+        """
+        scan = self.image.grid
+        axis = int(scan.spacing.argmax())
+        index, thick = (
+            scan.index(self.point)[axis],
+            min(np.log(scan.spacing[axis] / np.median(scan.spacing)), 1),
+        )
+        return unit(scan.inverse[axis, :3]) * thick * 2 * abs(index - round(index))
+
+    @cached_property
+    def choices(self) -> "Choices":
+        """The nearest wall, and then the tips of leaks and the bottoms of hollows."""
+        surface, (height, nearest) = self.organ.surface, self._nearest
+        normal, far = surface.normals[nearest], abs(height) > self.voxel_mm
+        round_it = self.point + self.radius_mm / 4 * unit(SHELL)
+        wall = [
+            1,
+            np.log(abs(height) / self.voxel_mm + 0.5),
+            height < 0,
+            self.doubts[nearest],
+            abs(np.mean(self.organ.depth.sample(round_it) > 0) - 0.4),
+            abs(normal @ self.across),
+            (norm(self.held - self.point) < self.voxel_mm).any(),
+        ]
+        (tips, leaks), (bottoms, hollows) = self._far(1), self._far(-1)
+        return Choices(
+            np.vstack([surface.vertices[nearest] if far else self.point - height * normal, tips, bottoms]),
+            np.repeat([height < 0, True, False], [1, len(tips), len(bottoms)]),
+            linalg.block_diag([wall], leaks, hollows),
+        )
+
+    def _far(self, side: int) -> tuple[Array, Array]:
+        """Return the tips of possible leaks (`side` 1) or the bottoms of hollows (-1), and their features.
+
+        The click is the true boundary's nearest point to such a place. So all of the ball round the place
+        that reaches to the click lies on one side of that boundary.
+        """
+        surface, radius, height, some = self.organ.surface, self.radius_mm, self._nearest[0], self._some
+        points, normals, doubts = surface.vertices[some], side * surface.normals[some], self.doubts[some]
+        areas = surface.areas[some] * surface.areas.sum() / surface.areas[some].sum()
+        away = points - self.point
+        apart, possible = norm(away), side * height < self.voxel_mm
+        facing = dot(away, normals) > 0.3 * apart
+        places = np.flatnonzero(
+            possible & facing & (apart > self.voxel_mm) & (apart < 1.5 * radius + abs(height))
+        )
+        places = places[
+            np.argsort(np.random.default_rng(0).random(len(places)) * apart[places] ** 2)[:CANDIDATES]
+        ]
+        if len(self.held):
+            places = places[cKDTree(self.held).query(points[places])[0] > 0.85 * apart[places]]
+        lengths, ways = apart[places], unit(away[places])
+        along = (ways / lengths[:, None]).astype(np.float32) @ away.T.astype(np.float32)
+        from_click = np.outer(lengths**-2, apart**2).astype(np.float32)  # squared, in lengths
+        from_place = from_click - 2 * along + 1
+        ball, outward = (from_place < 1) * areas.astype(np.float32), areas[:, None] * normals
+        area, size = ball.sum(axis=1), np.log(lengths / radius)
+        features = [
+            np.ones(len(places)),
+            size,
+            size**2,
+            (np.log(lengths / self.organ.risk.median_mm[some[places]]) - 1.5) ** 2,
+            doubts[places],
+            ball @ doubts / area,
+            np.log(area / lengths**2),
+            dot(ways, unit(ball @ normals)),
+            ways @ unit(np.exp(-8 * (apart / radius) ** 2) @ outward),
+            dot(ways, unit(np.exp(-from_click) @ outward)),
+            np.where(from_place < 1.5, along, 0).max(axis=1) - 1,
+            np.log(((along > 0.3) & (from_place < 6)) @ areas / area + 0.3),
+            np.abs(self.contrast(self.point + np.array([0.3, 0.55, 0.8])[:, None, None] * away[places])).mean(
+                axis=0
+            ),
+            np.abs(ways @ self.across),
+        ]
+        return points[places], np.column_stack(features)
+
+    def pull(self) -> "Pull | None":
+        """Return the likeliest mending; None if the boundary passes through the click, and seems right."""
+        feet, cuts = self.choices.feet, self.choices.cuts
+        alike = np.exp(-0.5 * (cdist(feet, feet) / (ALIKE * norm(feet - self.point) + 1e-3)) ** 2)
+        support = (alike * (cuts[:, None] == cuts)) @ self.choices.chances
+        best = int(support.argmax())
+        if support[best] < np.interp(norm(feet[best] - self.point) / self.radius_mm, (0.2, 0.9), SURE):
+            best = 0
+        if not best and abs(self._nearest[0]) < CLOSE * self.organ.depth.grid.spacing.min():
+            return None
+        return Pull(self, feet[best], bool(cuts[best]))
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """The places of a boundary that a click may be about. The first is the nearest."""
+
+    feet: Array  # (n, 3)
+    cuts: Array  # (n,) whether the organ would shrink there
+    features: Array
+
+    @cached_property
+    def chances(self) -> Array:
+        return special.softmax(self.features @ FOOT_WEIGHTS)
 
 
 @dataclass(frozen=True, eq=False)
 class Pull:
-    """The place of a boundary that a click is about, and the click, to which it must go."""
+    """A place of the boundary that must go to a click."""
 
+    click: Click
     foot: Array
-    click: Array
-    outward: Array  # along the pull, out of the organ
-    vertex: int  # nearest to the foot
+    cuts: bool  # or else the organ grows
 
-    @classmethod
-    def of(cls, organ: OrganResult, click: Array) -> "Pull | None":
-        """Choose among the places that face a click the one that is likeliest to be that far off."""
-        surface = organ.surface
-        (height,), (nearest,) = surface.heights(click[None])
-        if abs(height) < CLOSE * organ.depth.grid.spacing.min():
-            return None
-        away = surface.vertices - click
-        apart, inside = norm(away), height < 0
-        facing = dot(away, surface.normals) / apart * (1 if inside else -1) > FACING
-        found = (
-            np.flatnonzero(facing & (apart < 4 * abs(height) + 0.3 * moments(organ.depth)[1]))
-            if inside
-            else []
+    @cached_property
+    def length_mm(self) -> float:
+        return float(norm(self.foot - self.click.point)) + self.click.voxel_mm / 2
+
+    @cached_property
+    def reach_mm(self) -> float:
+        return REACH[0] * self.length_mm + REACH[1] * self.click.radius_mm
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Coarse cells over the reach, with one centred on the click."""
+        own = self.click.organ.depth.grid
+        axes = own.matrix[:3, :3] * np.maximum(self.reach_mm / CELLS / own.spacing, 1)
+        return around(Grid((1, 1, 1), affine(axes, self.click.point)), self.click.point[None], self.reach_mm)
+
+    @cached_property
+    def points(self) -> Array:
+        """The cells' centres. The click's is the middle one."""
+        return self.grid.world(np.indices(self.grid.shape).reshape(3, -1).T)
+
+    @cached_property
+    def _feet(self) -> tuple[Array, Array]:
+        """How far each cell lies on the side of the boundary that may change, and its nearest vertex."""
+        click, surface, depth = self.click, self.click.organ.surface, self.click.organ.depth
+        near = np.flatnonzero(norm(surface.vertices - click.point) < self.reach_mm + 2 * self.length_mm)
+        near = near[:: len(near) // 1200 + 1]
+        apart, feet = cKDTree(surface.vertices[near]).query(self.points, eps=0.4)
+        own = np.where(depth.grid.contains(self.points), depth.sample(self.points), -np.inf)
+        depths = np.where(
+            np.minimum(np.abs(own), apart) < 1.5 * click.voxel_mm,
+            own.clip(-apart, apart),
+            np.copysign(apart, own),
         )
-        chances = np.log(organ.risk.median_mm[found] / apart[found]) if len(found) else np.zeros(0)
-        own = np.log(organ.risk.median_mm[nearest] / abs(height))
-        if len(found) and chances.max() > own + 0.3 and own < 0:
-            vertex = int(found[chances.argmax()])
-            return cls(surface.vertices[vertex], click, unit(away[vertex]), vertex)
-        normal = surface.normals[nearest]
-        if abs(height) > organ.depth.grid.spacing.min():
-            normal = unit(away[nearest]) * (1 if inside else -1)
-        return cls(click - height * normal, click, normal, int(nearest))
+        return depths if self.cuts else -depths, near[feet]
 
-    @property
-    def length(self) -> float:
-        return float(norm(self.foot - self.click))
+    @cached_property
+    def _place(self) -> tuple[Array, Array]:
+        """Each cell's height from the click towards the foot, and its distance from that line, in lengths."""
+        away = (self.points - self.click.point) / self.length_mm
+        along = away @ unit(self.foot - self.click.point)
+        return along, np.sqrt(np.maximum(dot(away, away) - along**2, 0))
 
-    def applied(self, organ: OrganResult, held: Array) -> Volume:
-        """Return the organ's depth with space squeezed along the pull, except at points that are `held`."""
-        depth, length = organ.depth, self.length
-        voxel = float(depth.grid.spacing.min())
-        reach = REACH[0] * length + REACH[1] * moments(depth)[1]
-        if not depth.grid.contains(self.click + 2 * voxel * self.outward):
-            depth = depth_of(depth, 4 * voxel, self.click[None])
-        box = depth.grid.box(np.stack([self.foot, self.click]), 2.2 * reach)
-        grid, part = depth.grid.cropped(box), depth.array[box]
-        voxels = np.argwhere(np.abs(part) < length + 2 * depth.grid.spacing.max())
-        points = grid.world(voxels)
-        along = (points - self.click) @ self.outward
-        aside = np.sqrt(np.abs(dot(points - self.click, points - self.click) - along**2)) / reach
-        outgrown = float((self.foot - self.click) @ self.outward)  # positive for a leak
-        behind = (0.7 if outgrown > 0 else 1.6) * length + 0.5 * reach * np.minimum(aside, 1) + voxel
-        weights = np.maximum(1 - (aside / 2.2) ** 2, 0) ** 3 * np.clip(1 + along / behind, 0, 1)
-        weights *= np.clip(2 - (along - max(outgrown, 0)) / (length + reach), 0, 1)
-        voxels, points, weights = (each[weights > 0.01] for each in (voxels, points, weights))
-        weights *= self._following(organ, points, held, voxel)
-        values = np.array(depth.array)
-        values[box][*voxels.T] = depth.sample(points + weights[:, None] * (self.foot - self.click))
-        return solid(depth.with_array(values)) or organ.depth
+    @cached_property
+    def _in_balls(self) -> tuple[Array, Array]:
+        """The chances that each cell lies in the ball round the true foot, and that it lies near that."""
+        choices = self.click.choices
+        drawn = np.searchsorted(np.cumsum(choices.chances), (np.arange(DRAWS) + 0.5) / DRAWS)
+        feet = choices.feet[drawn[(drawn > 0) & (choices.cuts[drawn] == self.cuts)]]
+        apart = cdist(self.points, feet) / norm(feet - self.click.point)
+        return np.clip(4.2 - 4 * apart, 0, 1).sum(axis=1) / DRAWS, np.clip(2 - apart, 0, 1).sum(
+            axis=1
+        ) / DRAWS
 
-    def _following(self, organ: OrganResult, points: Array, held: Array, voxel_mm: float) -> Array:
-        """Return how far each point follows: less beside sure parts, the opposite wall, and earlier marks."""
-        surface, errors = organ.surface, organ.risk.median_mm
-        near = np.flatnonzero(norm(surface.vertices - self.foot) < norm(points - self.foot).max() + voxel_mm)
-        near = near[:: len(near) // 600 + 1]
-        feet = near[cKDTree(surface.vertices[near]).query(points, eps=0.5)[1]]
-        share = np.minimum(errors[feet] / errors[self.vertex], 1) ** FOCUS
-        share *= np.clip(2 + 2.5 * (surface.normals[feet] @ self.outward), 0, 1)
-        line = (points - self.click) @ self.outward
-        line = line.clip(*sorted((0, float((self.foot - self.click) @ self.outward))))
-        apart = norm(points - self.click - line[:, None] * self.outward)
-        share += (1 - share) * np.exp(-0.5 * (apart / (0.5 * self.length + voxel_mm)) ** 2)
-        if len(held):
-            to_held = cKDTree(held).query(points)[0] ** 2
-            share *= (to_held + 1e-9) / (to_held + apart**2 + 1e-9)
-        return share
+    @cached_property
+    def features(self) -> Array:
+        """What bears on the log odds that each cell has the wrong side."""
+        click, length, (depths, feet), (along, aside) = self.click, self.length_mm, self._feet, self._place
+        way, scan = unit(self.foot - click.point), click.image.grid
+        facing = click.organ.surface.normals[feet] @ (way if self.cuts else -way)
+        doubt, facing, contrast = (
+            binomial(each.reshape(self.grid.shape), (1, 1, 1)).ravel()
+            for each in (click.doubts[feet], facing, click.contrast(self.points))
+        )
+        surprise = np.log(length / np.median(click.organ.risk.median_mm))
+        return np.column_stack(
+            np.broadcast_arrays(
+                depths / length,
+                1,
+                surprise,
+                np.log(length / click.radius_mm),
+                aside,
+                aside * np.log(length / click.radius_mm),
+                aside * np.log(extent_along(way, scan) / scan.spacing.min()),
+                np.exp(-2 * aside**2) * np.clip(1 + 3 * along, 0, 1),
+                along.clip(0, 1.5),
+                along.clip(None, 0),
+                doubt,
+                facing,
+                np.abs(contrast).clip(0, 1.5),
+                np.clip((self.points - click.point) @ unit(click.across + 1e-9) / click.voxel_mm, -1, 1)
+                * np.tanh(3 * way @ click.across),
+                *self._in_balls,
+            )
+        )
+
+    @cached_property
+    def _shifts(self) -> Array:
+        """How far the boundary moves at each cell: until it is as likely as not to have the right side."""
+        click, depths, (along, aside) = self.click, self._feet[0], self._place
+        weights, apart = CUT_WEIGHTS if self.cuts else GROW_WEIGHTS, norm(self.points - click.point)
+        shifts = np.maximum(depths - self.features @ weights * self.length_mm / weights[0], 0)
+        shifts *= np.clip(3 - 3 * apart / self.reach_mm, 0, 1)
+        lacking = min((depths - shifts)[len(shifts) // 2], DEEPEST * click.radius_mm + click.voxel_mm)
+        squares = aside**2 + (along - along.clip(0, lacking > 0)) ** 2
+        core = np.exp(-0.5 * squares / (CORE[0] + CORE[1] * click.voxel_mm / self.length_mm) ** 2)
+        shifts = np.maximum(shifts + lacking * np.maximum(core - 0.05, 0) / 0.95, 0)
+        if len(held := click.held[norm(click.held - click.point) > click.voxel_mm]):
+            to_held = cKDTree(held).query(self.points)[0] / np.minimum(apart + 1e-9, self.length_mm)
+            shifts *= np.clip(1.5 * to_held - 0.5, 0, 1)
+        return shifts
+
+    def applied(self) -> Volume:
+        """Return the organ's depth once it is mended."""
+        click, depths, shifts, sign = self.click, self._feet[0], self._shifts, 1 if self.cuts else -1
+        depth, cell_mm = click.organ.depth, self.grid.spacing.min()
+        moved = self.points[(shifts > 0) & (depths < shifts) & (depths > -self.grid.spacing.max())]
+        wanted = around(depth.grid, np.vstack([moved, click.point, self.foot]), 3 * click.voxel_mm + cell_mm)
+        if not self.cuts:
+            start = np.rint(depth.grid.index(wanted.matrix[:3, 3])).astype(int)
+            depth = on_box(depth, start.clip(None, 0), np.maximum(start + wanted.shape, depth.grid.shape))
+        box, values = depth.grid.box(wanted.corners), np.float32(sign) * depth.array
+        shift, left = (
+            averaged(Volume(each.reshape(self.grid.shape), self.grid.matrix), depth.grid.cropped(box)).array
+            for each in (shifts, depths - shifts)
+        )
+        share = np.clip(shift / (2 * cell_mm), 0, 1)  # a slight shift keeps the wall's detail
+        values[box] = np.minimum(values[box], share * left + (1 - share) * (values[box] - shift))
+        if depth.with_array(values).sample(click.point[None])[0] > click.voxel_mm / 2:
+            box = depth.grid.box(np.stack([click.point, self.foot]), 0.3 * click.radius_mm)
+            values[box] = np.minimum(values[box], self._outside_channel(depth.grid.cropped(box)))
+        return solid(depth.with_array(np.float32(sign) * values)) or click.organ.depth
+
+    def _outside_channel(self, grid: Grid) -> Array:
+        """Return the distance from a narrow cone that reaches the click, as a vessel's cleft would."""
+        click, way = self.click, unit(self.foot - self.click.point)
+        tip = float(min(0.9 * click.voxel_mm, self.length_mm / 2))
+        base = max(min(0.4 * self.length_mm, CHANNEL * click.radius_mm), tip)
+        away = grid.world(np.moveaxis(np.indices(grid.shape), 0, -1)) - click.point
+        along = (away @ way).clip(tip, self.length_mm)
+        return norm(away - along[..., None] * way) - np.interp(along, (tip, self.length_mm), (tip, base))

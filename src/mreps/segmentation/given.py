@@ -6,39 +6,34 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from mreps.appearance.evidence import MARGIN, Evidence
+from mreps.appearance.evidence import MARGIN
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
-from mreps.fitting.medial import medial_model
-from mreps.fitting.rough import rough_model
-from mreps.fitting.target import Target
 from mreps.imaging.boundary import Boundary
-from mreps.imaging.depths import depth_of, depth_on, moments, solid, surface_of
+from mreps.imaging.depths import ball_radius, depth_of, depth_on, moments, solid, surface_of
 from mreps.imaging.masks import occupied_box
 from mreps.imaging.resampling import averaged, coarsened
+from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.ends import faces_cutting, trimmed
 from mreps.segmentation.no_prior import model_of
+from mreps.segmentation.relaying import model_on
 from mreps.segmentation.result import OrganResult, Result
 from mreps.segmentation.separation import separated
-from mreps.segmentation.stages import boundary_of
 from mreps.uncertainty.risk import ELSEWHERE, UNUSUAL, Risk
 from mreps.uncertainty.verdict import GOOD_FROM, Alarm, Verdict, dice_lost, error_share
 
 Labels = Mapping[str, Volume]
 """For each organ a mask, or a map of probabilities, in the scan's world."""
 
-SLACK = (
-    1.5,
-    0.02,
-)  # a sound label's lost Dice against a result: at most so many times the result's, and so much
 ISLANDS = 0.01  # the share of a label's volume in other pieces from which it is called to notice
-BELIEVED = (
-    1.5,
-    3.5,
-)  # gaps from a result, in its likely errors, at which a label is followed fully and not at all
-SMOOTH = 0.12  # radii over which that gap is averaged
+STYLE = 0.05  # radii by which two sound boundaries differ, however sure the result is
+SOUND = 0.48  # the most `_surprise` that a sound label has
+BELIEVED = (1.5, 3.0)  # gaps, in allowances, at which a label is followed fully and not at all
+AGREEING = (0.4, 0.8)  # a label with less of the boundary within so many allowances is wrong as a whole
+SMOOTH = 0.12  # radii over which the gap is averaged
+POINTS = 3000  # of each boundary, at which two are compared
 
 
 def checked(labels: Labels, own: Result | None, grid: Grid, tolerance_mm: float) -> Result:
@@ -77,30 +72,34 @@ def _mended(
 ) -> OrganResult:
     depth = _depth(name, label)
     depth = solid(depth) or depth
-    if own is None or own.verdict.grade == "failed" or _is_sound(_dice(depth, own), own):
+    if (
+        own is None
+        or own.verdict.grade == "failed"
+        or _surprise(gaps := _gaps(surface_of(depth), own)) <= SOUND
+    ):
         return _judged(depth, _model(depth, own, grid), own, grid, tolerance_mm)
-    depth = _believed(depth, own)
-    organ = own.reshaped(depth)
-    return replace(
-        organ, start="given", model=medial_model(own.model, boundary_of(Evidence(depth, 1.0), grid))
-    )
+    if np.quantile(gaps[1], AGREEING[0]) > AGREEING[1]:
+        return replace(own, notes=(*own.notes, "The given label is off all round, and was not followed."))
+    organ = own.reshaped(_believed(depth, own))
+    notes = (*own.notes, "Part of the given label is far from what the image shows, and was not followed.")
+    return replace(organ, start="given", model=model_on(organ.depth, own.model, grid), notes=notes)
 
 
 def _believed(label: Volume, own: OrganResult) -> Volume:
-    """Return the result's depth, moved to the label's as far as the gap is within its own likely error."""
+    """Return the result's depth, moved to the label's where the gap is small, there and round about."""
     depth = own.depth
-    gaps = depth_on(label, depth.grid) - depth.array
     coarse = coarsened(depth.grid, 2 * depth.grid.spacing.min())
     feet = own.surface.tree.query(coarse.world(np.moveaxis(np.indices(coarse.shape), 0, -1)), eps=2)[1]
-    band = np.abs(depth.array) < 2 * depth.grid.spacing.min()
+    gaps, band = depth_on(label, depth.grid) - depth.array, np.abs(depth.array) < 2 * depth.grid.spacing.min()
+    ratios = np.abs(gaps) / averaged(Volume(_allowances(own)[feet], coarse.matrix), depth.grid).array
     sums, counts = (
         ndimage.gaussian_filter(
             averaged(depth.with_array(each), coarse).array, SMOOTH * moments(depth)[1] / coarse.spacing
         )
-        for each in (np.abs(gaps) * band, band)
+        for each in (np.minimum(ratios, 2 * BELIEVED[1]) * band, band)
     )
-    ratios = (sums + 1e-4 * np.abs(gaps).max()) / (counts + 1e-4) / own.risk.median_mm[feet]
-    share = averaged(Volume(np.interp(ratios, BELIEVED, (1, 0)), coarse.matrix), depth.grid).array
+    nearby = averaged(Volume((sums + 1e-4 * BELIEVED[1]) / (counts + 1e-4), coarse.matrix), depth.grid).array
+    share = np.interp(np.maximum(nearby, 0.75 * ratios), BELIEVED, (1, 0)).astype(np.float32)
     return solid(depth.with_array(depth.array + share * gaps)) or depth
 
 
@@ -131,7 +130,7 @@ def _judged(
     alarm = None
     if own.verdict.grade == "failed":
         alarm = Alarm("doubtful", f"the prior cannot confirm it: in its own result, {own.verdict.reason}")
-    elif not _is_sound(dice, own):
+    elif _surprise(_gaps(surface, own)) > SOUND:
         alarm = Alarm("doubtful", f"it differs from what the image shows (Dice {dice:.2f})")
     lost = np.sqrt(max((1 - dice) ** 2 - (1 - expected) ** 2, ((1 - expected) / 2) ** 2))
     verdict = Verdict(float(1 - lost), GOOD_FROM, alarm)
@@ -140,8 +139,23 @@ def _judged(
     )
 
 
-def _is_sound(dice: float, own: OrganResult) -> bool:
-    return 1 - dice <= SLACK[0] * (1 - own.verdict.expected_dice) + SLACK[1]
+def _allowances(own: OrganResult) -> Array:
+    """Return how far from each of a result's vertices a sound label usually lies."""
+    return own.risk.median_mm + STYLE * ball_radius(own.surface.volume_mm3)
+
+
+def _gaps(label: Surface, own: OrganResult) -> tuple[Array, Array]:
+    """Return the gaps, in allowances, at points of a label's boundary and at points of a result's."""
+    theirs, ours = (np.s_[:: len(one.vertices) // POINTS + 1] for one in (label, own.surface))
+    (heights, feet), allowances = own.surface.heights(label.vertices[theirs]), _allowances(own)
+    return np.abs(heights) / allowances[feet], np.abs(
+        label.heights(own.surface.vertices[ours])[0]
+    ) / allowances[ours]
+
+
+def _surprise(gaps: tuple[Array, Array]) -> float:
+    """Return minus their mean log likelihood, with heavy tails: the result errs in places too."""
+    return max(float(np.mean(np.log1p((each / 2) ** 2))) for each in gaps)
 
 
 def _depth(name: str, label: Volume) -> Volume:
@@ -162,13 +176,7 @@ def _depth(name: str, label: Volume) -> Volume:
 
 
 def _model(depth: Volume, own: OrganResult | None, grid: Grid) -> MRep:
-    boundary = boundary_of(Evidence(depth, 1.0), grid)
-    if own is None:
-        return medial_model(model_of(depth), boundary)
-    target = Target(depth.with_array(depth.array > 0), boundary, boundary, 0.0, None, ())
-    return medial_model(
-        own.model if _dice(depth, own) > GOOD_FROM else rough_model(target, own.model, {}), boundary
-    )
+    return model_on(depth, own.model if own else model_of(depth), grid)
 
 
 def _dice(depth: Volume, own: OrganResult) -> float:

@@ -1,0 +1,52 @@
+"""One click on an ellipsoid that has one mistake, in an image that shows the truth faintly."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from support.results import GRID, RADII, ball, heights, is_sound, mask, organ_of, slab
+
+from mreps.editing.edit import edit_organ
+from mreps.imaging.depths import depth_of
+from mreps.imaging.measures import compare_masks
+from mreps.imaging.volume import Scan
+from mreps.segmentation.result import Result
+
+TRUE = ball((0, 0, 0), RADII)
+SCAN = Scan((mask(30.0 * TRUE + np.random.default_rng(0).normal(0, 15, GRID.shape)),))
+
+
+def mistaken(inside, doubt_mm):
+    """Return a result of this solid, whose likely error is `doubt_mm` where it is wrong."""
+    true = organ_of(slab())
+    organ = true.reshaped(depth_of(mask(ndimage.gaussian_filter(inside - 0.5, 0.7, mode="nearest")), 4.0))
+    errors = np.interp(np.abs(true.surface.heights(organ.surface.vertices)[0]), (0.5, 2), (0.5, doubt_mm))
+    return Result({"organ": replace(organ, risk=replace(organ.risk, median_mm=errors))})
+
+
+@pytest.mark.parametrize(
+    ("inside", "click"),
+    [
+        (TRUE | ball((0, 0, 11), 6), (0, 0, 9)),
+        (TRUE | ball((0, 18, 0), (3, 7, 3)), (0, 14, 0)),
+    ],
+    ids=["a round leak", "a narrow leak"],
+)
+def test_one_click_mends_most_of_a_mistake_and_leaves_the_rest(inside, click):
+    before = mistaken(inside, 1.5)
+    after = edit_organ(before, SCAN, None, "organ", points=click).organs["organ"]
+    was, now = (compare_masks(one.surface.fill(GRID), mask(TRUE)) for one in (before.organs["organ"], after))
+    assert now.hausdorff_mm <= 0.6 * was.hausdorff_mm and 1 - now.dice < 0.6 * (1 - was.dice)
+    vertices = before.organs["organ"].surface.vertices
+    assert np.abs(heights(after, vertices[vertices @ click < 0][::5])).max() < 0.1
+    assert abs(heights(after, click)) < 0.5 and is_sound(after)
+
+
+def test_the_more_a_wall_is_doubted_the_more_of_it_follows():
+    def gained(error_mm):
+        result = Result({"organ": organ_of(slab(), error_mm=error_mm)})
+        after = edit_organ(result, SCAN, None, "organ", points=[0, 0, 13]).organs["organ"]
+        return after.surface.volume_mm3 - result.organs["organ"].surface.volume_mm3
+
+    assert gained(2.0) > 2 * gained(0.3) > 0
