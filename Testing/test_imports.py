@@ -12,8 +12,8 @@ import mreps
 
 SOURCE = Path(__file__).parents[1] / "src"
 LAYERS = [
-    *("base", "imaging", "mechanics", "medial", "shape", "fitting", "learning", "alignment", "appearance"),
-    *("uncertainty", "segmentation", "editing", "training", "radiotherapy"),
+    *("base", "imaging", "mechanics", "medial", "radiotherapy", "shape", "fitting", "learning"),
+    *("alignment", "appearance", "uncertainty", "segmentation", "editing", "training"),
     *("phantoms", "io", "workflows", "reports", "cli"),
 ]
 IN_SLICER = {"mreps", "numpy", "scipy", "vtkmodules", "SimpleITK", "pydicom", *sys.stdlib_module_names}

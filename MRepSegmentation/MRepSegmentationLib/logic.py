@@ -220,7 +220,8 @@ class MRepSegmentationLogic(Logic):
         for review in source, target:
             await self._fit_painting(review)
         states = source.outcome.state, target.outcome.state
-        file = await self.runner.call(handing_over.warp, *states, target.grid, str(self.runner.folder))
+        images = volumes.scan_of(source.channels[:1]), volumes.scan_of(target.channels[:1])
+        file = await self.runner.call(handing_over.warp, *states, images, str(self.runner.folder))
         node = nodes.read_transform(
             Path(file), f"{source.channels[0].GetName()} to {target.channels[0].GetName()}"
         )

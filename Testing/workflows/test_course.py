@@ -1,7 +1,9 @@
 """A short course of the phantom, from a DICOM export to each day's structure set and the summed dose."""
 
 import shutil
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 import pydicom
@@ -12,10 +14,13 @@ from support.verbs import run
 import mreps
 from mreps.io.dicom import generated
 from mreps.io.dicom.dose import read_dose
+from mreps.io.images.scans import read_scan
 from mreps.io.labels.structure_sets import read_structures
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.radiotherapy.histograms import points_within
 from mreps.radiotherapy.rules import made, parsed
+from mreps.uncertainty.verdict import Verdict
+from mreps.workflows.segmentation import restored, saved
 from mreps.workflows.treatment.example import PLANNED, write_export
 
 DAY, BLANK = "2024-03-10_0930", "2024-03-11_0930"
@@ -154,6 +159,61 @@ def test_the_prior_is_trained_once_and_never_replaced_unasked(first, brief_train
     with pytest.raises(mreps.Occupied, match="other organs"):
         mreps.course(export, out=tmp_path, roles=roles | {"Bladder": "mrep"}, jobs=1)
     assert (tmp_path / "plan.mprior").stat().st_mtime_ns == written
+
+
+def test_a_failed_organ_keeps_its_day_out_of_the_sum_and_its_margin_empty_until_it_is_confirmed(
+    again, first, tmp_path
+):
+    done, scan = restored(tmp_path / "out" / DAY), read_scan(tmp_path / "export/day05")
+    failed = replace(done.organs["prostate"], verdict=Verdict(0.3))
+    result = replace(done.result, organs=done.organs | {"prostate": failed})
+    saved(replace(done, result=result), done.folder, ["seg.nrrd"], None, {})
+    course = again()
+    assert (
+        course.days[0].status == "missing"
+        and course.dose is None
+        and not (tmp_path / "out/dose.dcm").exists()
+    )
+    written = read_structures(done.folder / "structures.dcm", scan.grid, print)
+    assert [one.name for one in written if not (one.surface or one.marks)] == ["Prostate", "PTV"]
+    mreps.edit(done.folder, tmp_path / "export/day05", "prostate", confirm=True, out=tmp_path / "out")
+    course = again()
+    assert course.days[0].reviewed and course.dose.array == pytest.approx(first.dose.array, abs=1e-3)
+
+
+def test_train_with_no_organ_takes_every_roi_and_segment_and_edit_write_them_all(
+    first, brief_training, tmp_path, capsys
+):
+    plan, day, prior = (
+        first.folder.parent / "export/plan",
+        first.folder.parent / "export/day05",
+        tmp_path / "p.mprior",
+    )
+    roles = "--role", "Bladder=warp", "Rectum=warp", "Body=skip"
+    code, _, said = run(capsys, "train", plan, plan, *roles, "--out", prior, "--jobs", 1)
+    assert code == 0 and "PTV: made again: Prostate + 6" in said and "Bladder: follows the warp" in said
+    done = mreps.segment(day, prior, formats="rtstruct", out=tmp_path, jobs=1).only
+
+    def rightmost():
+        written = read_structures(done.folder / "rtstruct.dcm", done.grid, print)
+        assert [(one.name, one.number, one.kind) for one in written] == [
+            (one.name, one.number, one.kind) for one in first.structures[1:]
+        ]
+        return {one.name: one.surface.vertices[:, 0].min() for one in written if one.surface}
+
+    before, points = rightmost(), done.organs["Prostate"].surface.vertices
+    edit = partial(
+        mreps.edit,
+        done.folder,
+        day,
+        "Prostate",
+        points=points[points[:, 0].argmin()] - [6, 0, 0],
+        out=tmp_path,
+    )
+    with pytest.raises(mreps.InputError, match="Give that with --prior"):
+        edit()
+    edit(prior=prior)
+    assert rightmost()["PTV"] - before["PTV"] == pytest.approx(-6, abs=3.1)
 
 
 def test_bad_options_are_refused_before_any_work(tmp_path):

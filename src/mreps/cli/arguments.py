@@ -147,7 +147,7 @@ def _fit(command: _Parser) -> None:
 def _train(command: _Parser) -> None:
     command.options("images")
     command.option("labels", nargs="?", help="their labels, unless the manifest or DICOM folder has them")
-    command.options("--organ")
+    command.options("--organ", "--role")
     command.option("--out", metavar="FILE.mprior", required=False, help="with --add-to, that file by default")
     command.options("--align", "--modality", "--figure", "--landmarks", "--series")
     command.option("--add-to", metavar="PRIOR", help="add the cases to this prior")

@@ -13,27 +13,36 @@ from mreps.imaging.volume import Grid, Volume
 from mreps.medial.warp import Warp, slices_of
 from mreps.radiotherapy.body import body_in
 from mreps.radiotherapy.roles import in_order
-from mreps.radiotherapy.rules import made, parsed
+from mreps.radiotherapy.rules import made, parsed, sources
 from mreps.radiotherapy.structures import Structure
 
 
 def carried(
-    structures: Sequence[Structure], found: Mapping[str, Surface], warp: Warp, couch: Array, ct: Volume | None
+    structures: Sequence[Structure],
+    found: Mapping[str, Surface | None],
+    warp: Warp,
+    couch: Array,
+    ct: Volume | None,
 ) -> tuple[Structure, ...]:
     """Return the structures as they lie on a day. `warp` and `couch` lead there from the plan.
 
     Those that were `found` on the day stand as they are, and an organ that was not follows the warp. So does
-    the body, unless the day's image is a `ct`.
+    the body, unless the day's image is a `ct`. One that was found as None has failed: it is left empty, and
+    so is whatever is made of it.
     """
     motions: dict[str, Callable[[Array], Array]] = {
         "rigid": partial(apply, warp.background),
         "couch": partial(apply, couch),
     }
     today: dict[str, Structure] = {}
+    failed = {name for name, surface in found.items() if surface is None}
     for one in in_order(structures):
         move = motions.get(one.role, warp.points)
         if one.name in found:
             surface: Surface | None = found[one.name]
+        elif one.rule and not failed.isdisjoint(sources(parsed(one.rule))):
+            surface = None
+            failed.add(one.name)
         elif one.rule:
             surface = made(parsed(one.rule), {name: other.surface for name, other in today.items()})
         else:

@@ -1,9 +1,10 @@
 """One ROI of a plan, and what becomes of it on a treatment day."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from mreps.base.arrays import Array
 from mreps.imaging.marks import Contour
 from mreps.imaging.surface import Surface
 
@@ -43,11 +44,24 @@ class Structure:
         """Its type. Planning systems call many a target ORGAN, so there its name counts for more."""
         return kind_by_name(self.name) or self.kind if self.kind in ("", "ORGAN") else self.kind
 
+    def transformed(self, matrix: Array) -> "Structure":
+        marks = tuple(mark.transformed(matrix) for mark in self.marks)
+        return replace(self, surface=self.surface and self.surface.transformed(matrix), marks=marks)
+
     @property
     def fate(self) -> str:
         if not (self.surface or self.marks or self.rule or self.role == "skip"):
             return "stays empty"
         return f"{ROLES[self.role]}: {self.rule}" if self.rule else ROLES[self.role]
+
+
+@dataclass(frozen=True, eq=False)
+class StructureSet:
+    """A plan's structures as a prior keeps them, in the planning scan's world."""
+
+    structures: tuple[Structure, ...]
+    image_digest: str  # of that scan
+    prior_to_scan: Array
 
 
 def kind_by_name(name: str) -> str:

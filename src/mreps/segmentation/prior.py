@@ -8,6 +8,7 @@ from mreps.alignment.frame import Frame
 from mreps.appearance.matches import Appearance
 from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.base.words import counted
+from mreps.radiotherapy.structures import StructureSet
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.ends import FlatEnds
 from mreps.shape.prior import ShapePrior
@@ -83,6 +84,7 @@ class Prior:
     appearance: Appearance
     digest: str  # its identity, which a result keeps
     publication: Publication | None = None  # only in a shared prior, whose cohort has no samples
+    plan: StructureSet | None = None  # only in a prior that was trained on a whole structure set
 
     @property
     def frame(self) -> Frame:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -19,10 +19,11 @@ from mreps.radiotherapy.histograms import USUAL_METRICS, checked_metric
 from mreps.segmentation.prior import Prior
 from mreps.workflows.batch import log, output_folder
 from mreps.workflows.inputs.listing import anchored
+from mreps.workflows.structure_sets import Roles, chosen_roles, plan_structures
 from mreps.workflows.treatment.day import Followed, followed
 from mreps.workflows.treatment.export import Export, Visit, sorted_export
 from mreps.workflows.treatment.ledger import renewing
-from mreps.workflows.treatment.plan import Plan, plan_structures, prepared, prior_for
+from mreps.workflows.treatment.plan import Plan, prepared, prior_for
 from mreps.workflows.treatment.sums import DOSE_FILE, Course, Tally
 from mreps.workflows.treatment.tables import tables_of
 
@@ -34,7 +35,7 @@ def course(
     *,
     out: Source,
     prior: Prior | Source | None = None,
-    roles: str | Sequence[str] | Mapping[str, str] = (),
+    roles: Roles = (),
     structures: Source | None = None,
     dose: Source | None = None,
     fractions: int | None = None,
@@ -115,8 +116,6 @@ def course(
             note("The planning scan has no RTDOSE, so only the structures are followed.")
         progress(0.03, "Reading the structures")
         drawn = plan_structures(export.structure_set, scan, asked, note)
-        for one in drawn:
-            log.info("%s: %s", one.name, one.fate)
         with claimed_folder(target := output_folder(out), progress):
             trained = prior_for(target, scan, drawn, prior, overwrite, executor, part(progress, 0.05, 0.3))
             plan = prepared(export, scan, drawn, fraction, trained, note)
@@ -129,17 +128,6 @@ def course(
             done = tally.course(wanted, notes)
             _write(done, export)
     return done
-
-
-def chosen_roles(roles: str | Sequence[str] | Mapping[str, str]) -> dict[str, str]:
-    if isinstance(roles, Mapping):
-        return dict(roles)
-    parts = [text.partition("=") for text in ([roles] if isinstance(roles, str) else roles)]
-    if odd := ["".join(one) for one in parts if not (one[0].strip() and one[2].strip())]:
-        raise InputError(
-            f'"{odd[0]}" is no role. Write NAME=ROLE or NAME=RULE, as in Nodes=warp or "PTV=CTV + 7".'
-        )
-    return {name.strip(): how for name, _, how in parts}
 
 
 def _followed(plan: Plan, out: Path, overwrite: bool, visit: Visit) -> tuple[Followed, bool]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mreps.alignment.intensity import intensities_of
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.imaging.isosurface import surface_of
@@ -24,6 +23,7 @@ from mreps.workflows.inputs.listing import anchored
 from mreps.workflows.inputs.loading import load_prior
 from mreps.workflows.inputs.models import models_of
 from mreps.workflows.segmentation import Segmentation, as_stored
+from mreps.workflows.structure_sets import is_ct
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,17 +54,13 @@ def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
         # Where the image's edge cuts an organ, the flat face is no boundary of it.
         {name: organ.model.surface if organ.cut else organ.surface for name, organ in organs.items()},
         models,
-        tuple(name for name, organ in organs.items() if not _usable(organ)),
+        tuple(name for name, organ in organs.items() if not organ.verdict.usable),
         tuple(name for name, organ in organs.items() if organ.edits),
         grid=source.grid,
         image_digest=source.image_digest,
         prior_digest=result.prior_digest,
         placement=result.placement,
     )
-
-
-def _usable(organ: Any) -> bool:
-    return not hasattr(organ, "verdict") or organ.verdict.usable
 
 
 def _trained_on(prior: Prior, scan: Scan | None) -> Anatomy:
@@ -124,8 +120,3 @@ def warp_between(fixed: Anatomy, moving: Anatomy, names: Sequence[str], start: A
     return Warp.driven(
         organs, start, (fixed.scan.image, moving.scan.image), all(map(is_ct, (fixed.scan, moving.scan)))
     )
-
-
-def is_ct(scan: Scan) -> bool:
-    """Whether its values are Hounsfield units, which show where bone and air are."""
-    return scan.modality != "mr" and intensities_of(scan.image).hounsfield

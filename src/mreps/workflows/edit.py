@@ -132,7 +132,12 @@ def edit(
 
         notes: list[str] = []
         scan = read_scan(case.image, note=notes.append)
-        if prior is not None and not made_by(earlier.result, stored_prior(prior, cases=False)):
+        stored = None if prior is None else stored_prior(prior, cases=False)
+        if folder and report.get("structures") and stored is None:
+            raise InputError(
+                "This result's other structures are made again from its prior. Give that with --prior."
+            )
+        if stored and not made_by(earlier.result, stored):
             raise InputError("This result was not made with this prior. Give the one that made it, or none.")
         if scan_digest(scan) != earlier.image_digest:
             raise InputError(f"This is not the image that {earlier.name} was segmented on. Give that image.")
@@ -161,7 +166,16 @@ def edit(
         )
         done = replace(earlier, result=mended, folder=None, resumed=False)
         if folder:
-            done, notes = saved_as_edited(done, scan, folder, formats, first_series(case), notes, overwrite)
+            done, notes = saved_as_edited(
+                done,
+                scan,
+                folder,
+                formats,
+                first_series(case),
+                notes,
+                overwrite,
+                prior=stored if isinstance(stored, Prior) else None,
+            )
     for text in dict.fromkeys([*notes, *done.notes()]):
         log.warning("%s: %s", done.name, text)
     done.log_failed()
@@ -208,6 +222,7 @@ def saved_as_edited(
     notes: Sequence[str],
     overwrite: bool,
     scan_to_series: Array | None = None,
+    prior: Prior | None = None,
 ) -> tuple[Segmentation, list[str]]:
     """Write a result that the user has worked on; it may replace the one that it was edited from."""
     with claimed_folder(folder):
@@ -217,7 +232,7 @@ def saved_as_edited(
         earlier = any_report(folder)  # with its fingerprint, `segment` run again leaves this result be
         key = earlier.get("fingerprint") if earlier.get("image") == done.image_digest else None
         facts = {"edited": True, "fingerprint": key, "notes": notes}
-        return saved(done, folder, formats, series, facts, scan_to_series, scan)
+        return saved(done, folder, formats, series, facts, scan_to_series, scan, prior)
 
 
 def _folder_of(result: Source) -> Path:

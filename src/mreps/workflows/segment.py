@@ -228,7 +228,9 @@ def _segment(plan: Plan, output: _Output, case: CaseInputs, note: Note, progress
         done = Segmentation.of(case.name, result, scan, plan.organs)
         if folder:
             facts = {"fingerprint": key, "notes": notes}
-            done, notes = saved(done, folder, output.formats, first_series(case), facts, scan=scan)
+            done, notes = saved(
+                done, folder, output.formats, first_series(case), facts, scan=scan, prior=plan.prior
+            )
     for text in (*notes, *done.notes()):
         note(text)
     return done

@@ -26,11 +26,13 @@ from mreps.io.stored.result_folders import LABEL_MAP_FILE, any_report, is_change
 from mreps.io.stored.results import RESULT_FILE, read_result, result_to_bytes, write_result
 from mreps.medial.mrep import MRep
 from mreps.segmentation.cohort import Organ, scan_digest
+from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult, Result
 from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.organs import known_name, named_organs
 from mreps.workflows.pictures import pictures_of
+from mreps.workflows.structure_sets import structures_on
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
@@ -135,8 +137,14 @@ def saved(
     facts: Mapping[str, object],
     scan_to_series: Array | None = None,
     scan: Scan | None = None,
+    prior: Prior | None = None,
 ) -> tuple[Segmentation, list[str]]:
-    """Write it, with `facts` in its report and pictures of its `scan`. Return it, and the notes."""
+    """Write it, with `facts` in its report and pictures of its `scan`. Return it, and the notes.
+
+    If its `prior` remembers a plan, an RTSTRUCT holds all the plan's structures.
+    """
+    structures = structures_on(done.result, scan, prior) if scan and "rtstruct" in formats else ()
+    facts = {**facts, "structures": [one.name for one in structures]} if structures else facts
     grid = {"shape": done.grid.shape, "matrix": done.grid.matrix}
     report = write_result(
         folder,
@@ -148,6 +156,7 @@ def saved(
         labels=done.labels,
         extra={**facts, "case": done.name, "image": done.image_digest, "grid": grid, "formats": formats},
         pictures=pictures_of(done.result, scan.image) if scan else None,
+        structures=structures,
     )
     return replace(done, folder=folder, revision=_revision(report)), report["notes"]
 

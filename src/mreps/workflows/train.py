@@ -14,6 +14,7 @@ from mreps.base.progress import Progress, part, silent
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.stored.prior_file import FittedCases, write_prior
+from mreps.radiotherapy.structures import StructureSet
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.update import RejectedCase, add_cases, remove_case
@@ -26,6 +27,7 @@ from mreps.workflows.inputs.organs import OrganNames, among, required_organs
 from mreps.workflows.parameters import Image, Images, Labels, NamedPoints
 from mreps.workflows.priors import claimed_prior, is_read_from, require_replaceable
 from mreps.workflows.resuming import journalled
+from mreps.workflows.structure_sets import Roles, chosen_roles, organs_of, remembering, whole_plan
 
 
 def train(
@@ -34,6 +36,7 @@ def train(
     organs: OrganNames = (),
     *,
     out: Source | None = None,
+    roles: Roles = (),
     align: Align = "auto",
     modality: ModalityChoice = "auto",
     figure: FigureChoice = "auto",
@@ -62,9 +65,11 @@ def train(
         Their labels, unless `images` is a manifest or a folder that has them.
     organs
         The organs, with their label values or their segments' names: "prostate=2", or {"prostate": 2}.
-        With `add_to`, they are by default the prior's.
+        With `add_to`, they are by default the prior's. With none, one scan's RTSTRUCT gives all its ROIs.
     out
         A `.mprior` file to write. It holds image data of the scans.
+    roles
+        What becomes of some of those ROIs, as for `course`: "Nodes=warp", or "PTV=CTV + 7".
     align
         What places the prior on a scan: "bones", "image", "landmarks" or "centre".
     modality
@@ -115,11 +120,13 @@ def train(
                 load_prior(add_to, jobs=jobs, scheduler=scheduler, progress=progress), "be added to"
             )
         )
-        wanted = (
-            required_organs(organs, labels, images)
-            if earlier is None
-            else among(earlier.cohort.organs, organs)
-        )
+        plan = None if organs or earlier else whole_plan(images, labels, series, chosen_roles(roles))
+        if roles and plan is None:
+            raise InputError("Roles are for a new prior of one scan with its whole RTSTRUCT, and no --organ.")
+        if earlier:
+            wanted = among(earlier.cohort.organs, organs)
+        else:
+            wanted = organs_of(plan) if plan else required_organs(organs, labels, images)
         cases = find_labelled_cases(images, labels, wanted, landmarks=landmarks, series=series)
         batch: Batch[Any] = Batch((case.name for case in cases), all_or_none=earlier is not None)
         with running(jobs, scheduler, progress, cases=len(cases), preload=[__name__]) as (executor, progress):
@@ -134,10 +141,13 @@ def train(
                 with journalled(executor, target, key) as journal:
                     fitted = fitted_cases(batch, sources, wanted, choices, journal, part(progress, 0, 0.5))
                     left_out = None if keep_labels else batch.leave_out
-                    return built(fitted, target, others, overwrite, left_out, journal, part(progress, 0.5, 1))
+                    return built(
+                        fitted, target, others, overwrite, left_out, journal, part(progress, 0.5, 1), plan
+                    )
             prior = _grown(earlier, batch, sources, other_patient, keep_labels, executor, progress)
             if others:
                 prior = build_prior(prior.cohort, pool=others, executor=executor, progress=progress)
+        prior = remembering(prior, earlier.plan)
         if target:
             if not (overwrite or is_read_from(target, add_to)):
                 require_replaceable(target, prior.cohort)
@@ -179,6 +189,7 @@ def built(
     left_out: Callable[[str, str], None] | None,
     executor: Executor,
     progress: Progress,
+    plan: StructureSet | None = None,
 ) -> Prior:
     """Return the prior of fitted cases, and write it to `out`.
 
@@ -189,6 +200,7 @@ def built(
         if target and not overwrite:
             require_replaceable(target, fitted.cohort)
         prior = build_prior(fitted.cohort, pool=pool, rejected=rejected, executor=executor, progress=progress)
+        prior = remembering(prior, plan)
         if target:
             progress(1.0, "Saving")
             write_prior(target, prior)
@@ -255,6 +267,7 @@ def forget(
             require_replaceable(target, earlier.cohort)
         with running(jobs, scheduler, progress) as (executor, progress):
             smaller = remove_case(earlier, which, executor=executor, progress=progress)
+        smaller = remembering(smaller, earlier.plan if isinstance(earlier, Prior) else None)
         if target:
             write_prior(target, smaller)
     return smaller

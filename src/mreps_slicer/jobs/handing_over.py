@@ -12,7 +12,7 @@ from mreps.base.progress import Progress
 from mreps.base.words import counted, listed
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import apply
-from mreps.imaging.volume import Grid, Volume
+from mreps.imaging.volume import Scan, Volume
 from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.export import DICOM_FORMATS
 from mreps.io.dicom.series import Series
@@ -58,7 +58,15 @@ def export(progress: Progress, inputs: Inputs, state: Array, to: Export) -> tupl
     done = Segmentation.of(folder.name, result, inputs.scan, organs_in(prior) if prior else ())
     done = replace(done, grid=inputs.grid, revision=to.revision)
     done, notes = saved_as_edited(
-        done, inputs.scan, folder, chosen_formats(to.form), series, (), to.overwrite, to.world_to_series
+        done,
+        inputs.scan,
+        folder,
+        chosen_formats(to.form),
+        series,
+        (),
+        to.overwrite,
+        to.world_to_series,
+        prior if isinstance(prior, Prior) else None,
     )
     if (folder.parent / TABLE_FILE).exists():
         review(folder.parent)
@@ -85,10 +93,13 @@ def _series_of(image: Volume, points: Array, dicom: tuple[str, ...]) -> Series:
     return series
 
 
-def warp(progress: Progress, source: Array, target: Array, grid: Grid, folder: str) -> str:
-    """Write the field that resamples the source's day onto the target's, whose grid is given."""
-    days = [Segmentation("", result_of(state), grid, "", {}) for state in (target, source)]
-    workflow.warp(days[0], days[1], out=folder)
+def warp(progress: Progress, source: Array, target: Array, images: tuple[Scan, Scan], folder: str) -> str:
+    """Write the field that resamples the source's day onto the target's. `images` are theirs."""
+    moving, fixed = (
+        Segmentation("", result_of(state), scan.grid, "", {})
+        for state, scan in zip((source, target), images, strict=True)
+    )
+    workflow.warp(fixed, moving, like=images[1], moving_image=images[0], out=folder)
     return str(Path(folder, workflow.FIELD_FILE))
 
 

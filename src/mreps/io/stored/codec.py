@@ -10,7 +10,7 @@
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -33,6 +33,7 @@ class Word:
     tag: str
     kind: type
     fields: Mapping[str, str]  # from each name in the tree to the attribute, which is the keyword too
+    optional: tuple[str, ...] = ()  # names that a tree lacks where their value is None
 
     @classmethod
     def of(cls, tag: str, kind: type, /, *names: str, **renamed: str) -> "Word":
@@ -41,6 +42,9 @@ class Word:
         if sorted(word.fields.values()) != sorted(_fields_of(kind)):
             raise TypeError(f"{kind.__name__} has the fields {_fields_of(kind)}, unlike the stored {tag}.")
         return word
+
+    def sparing(self, *names: str) -> "Word":
+        return replace(self, optional=names)
 
 
 class Vocabulary:
@@ -92,7 +96,10 @@ def encode(value: object, vocabulary: Vocabulary, store: Callable[[Array], str])
         if isinstance(value, str | int | float | None):
             return value
         if word := vocabulary.of_kind(type(value)):
-            return {TAG: word.tag} | {name: tree(getattr(value, own)) for name, own in word.fields.items()}
+            parts = {name: tree(getattr(value, own)) for name, own in word.fields.items()}
+            return {TAG: word.tag} | {
+                k: v for k, v in parts.items() if v is not None or k not in word.optional
+            }
         if isinstance(value, Mapping):
             return {TAG: "dict", "items": [[tree(key), tree(item)] for key, item in value.items()]}
         if type(value) in (tuple, list):
@@ -126,9 +133,9 @@ def decode(tree: Tree, vocabulary: Vocabulary, load: Load) -> Any:
         word = vocabulary.of_tag(tag)
         if word is None:
             raise ValueError(f"it holds an unknown {tag}")
-        if odd := tree.keys() ^ {TAG, *word.fields}:
+        if odd := {*tree, *word.optional} ^ {TAG, *word.fields}:
             raise ValueError(f"its {tag} differs in {', '.join(sorted(odd))}")
-        return word.kind(**{own: value(tree[name]) for name, own in word.fields.items()})
+        return word.kind(**{own: value(tree.get(name)) for name, own in word.fields.items()})
 
     return value(tree)
 

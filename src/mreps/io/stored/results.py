@@ -1,6 +1,6 @@
 """Write fits and segmentations into a case's folder, and read a segmentation back for editing."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -30,6 +30,7 @@ from mreps.io.stored.report_file import fit_report, organ_report
 from mreps.io.stored.result_folders import LABEL_MAP_FILE, REPORT, replacing
 from mreps.io.stored.upgrades import parts_1, results_1
 from mreps.medial.mrep import MRep
+from mreps.radiotherapy.structures import Structure
 from mreps.segmentation.result import Result
 
 RESULT = Format("mreps result", 2, Vocabulary(*vocabulary.GEOMETRY, *vocabulary.RESULTS), (results_1.result,))
@@ -71,11 +72,12 @@ def write_result(
     labels: Mapping[str, object] = {},
     extra: Mapping[str, Any] = {},
     pictures: Pictures | None = None,
+    structures: Sequence[Structure] = (),
 ) -> dict[str, Any]:
     """Write the models, the segmentation on `grid` and any other formats; return the report.
 
     `scan_to_series` takes DICOM files to where the series lies, if the scan was moved from there. `labels`
-    gives organs' label values, and `extra` more entries for the report.
+    gives organs' label values, and `extra` more entries for the report. An RTSTRUCT holds any `structures`.
     """
     formats = tuple(formats)
     require_formats(formats, series)
@@ -104,7 +106,9 @@ def write_result(
             if usable:
                 surfaces = {name: organ.surface.transformed(matrix) for name, organ in usable.items()}
                 guided = [name for name, organ in usable.items() if organ.marks or organ.edits]
-                write_dicom(draft, formats, series, surfaces, guided)
+                write_dicom(
+                    draft, formats, series, surfaces, guided, [one.transformed(matrix) for one in structures]
+                )
     return report
 
 

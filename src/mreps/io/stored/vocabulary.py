@@ -28,6 +28,7 @@ from mreps.learning.network import Network
 from mreps.learning.stencil import Stencil
 from mreps.medial.figure import Figure
 from mreps.medial.mrep import MRep
+from mreps.radiotherapy.structures import Structure, StructureSet
 from mreps.segmentation.cohort import Cohort, Label, Sample
 from mreps.segmentation.ends import FlatEnds, Plane
 from mreps.segmentation.prior import Accuracy, Borrowed, OrganPrior, Prior, Publication
@@ -62,9 +63,12 @@ FITS = (
         "outlier",
     ),
 )
-RESULTS = (
+_OUTLINES = (
     Word.of("surface", Surface, "vertices", "triangles"),
     Word.of("contour", Contour, "points", "closed"),
+)
+RESULTS = (
+    *_OUTLINES,
     Word.of("plane", Plane, "normal", "height", "flat_end"),
     Word.of("edit", Edit, "kind", "marks"),
     Word.of("risk", Risk, "median_mm", "sharpness", "reasons", "notable_mm"),
@@ -172,5 +176,10 @@ LEARNED = (
     ),
     Word.of("accuracy", Accuracy, "cases", "held_out", "dice"),
     Word.of("publication", Publication, "description", "licence", "scans", "accuracy"),
-    Word.of("prior", Prior, "cohort", "organs", "appearance", "digest", "publication"),
+    *_OUTLINES,
+    Word.of("structure", Structure, "name", "number", "colour", "kind", "surface", "marks", "role", "rule"),
+    Word.of("structure set", StructureSet, "structures", "image_digest", "prior_to_scan"),
+    Word.of("prior", Prior, "cohort", "organs", "appearance", "digest", "publication", "plan").sparing(
+        "plan"
+    ),
 )

@@ -8,6 +8,7 @@ import numpy as np
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.base.words import listed
+from mreps.imaging.frames import frame_hash
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import apply
 from mreps.imaging.volume import Scan, Volume
@@ -23,13 +24,13 @@ from mreps.radiotherapy.carrying import Fraction, carried
 from mreps.radiotherapy.histograms import Histogram, points_within
 from mreps.radiotherapy.roles import targets
 from mreps.segmentation.cohort import scan_digest
-from mreps.workflows.days import Anatomy, anatomy_of, is_ct, warp_between
+from mreps.workflows.days import Anatomy, anatomy_of, warp_between
 from mreps.workflows.resuming import fingerprint
-from mreps.workflows.segment import segment
-from mreps.workflows.segmentation import as_stored, has_paint
+from mreps.workflows.segmentation import as_stored, chosen_formats, has_paint, require_replaceable, saved
+from mreps.workflows.structure_sets import is_ct
 from mreps.workflows.treatment.export import Visit
 from mreps.workflows.treatment.ledger import is_whole, recalled, remember, renewing
-from mreps.workflows.treatment.plan import Plan, renamed
+from mreps.workflows.treatment.plan import Plan, renamed, segmented
 from mreps.workflows.warp import REGISTRATION_FILE, write_registration
 
 STRUCTURES_FILE = "structures.dcm"
@@ -78,7 +79,7 @@ def followed(plan: Plan, out: Path, overwrite: bool, visit: Visit) -> tuple[Foll
     warp = warp_between(plan.anatomy, today, steering, visit.couch)
     couch = warp.background if visit.couch is None else visit.couch
     ct = scan.image if is_ct(scan) else None
-    structures = carried(plan.structures, shown, warp, couch, ct)
+    structures = carried(plan.structures, {**shown, **dict.fromkeys(today.failed)}, warp, couch, ct)
     fraction = plan.fraction and Fraction(plan.fraction, warp, couch)
     if fraction and visit.doses:
         fraction = _with_own(fraction, visit.doses.of_one_fraction(), visit.doses.files[0].path)
@@ -162,15 +163,15 @@ def _organs(
     if own and (edited or (not overwrite and set(plan.organs.values()) <= set(report["organs"]))):
         done = as_stored(folder)
     else:
-        batch = segment(
-            {folder.name: scan},
-            plan.prior,
-            out=folder.parent,
-            organs=dict.fromkeys(plan.organs.values()),
-            overwrite=overwrite and not edited,
-            jobs=1,
+        if edited or not overwrite:
+            require_replaceable(folder, scan_digest(scan), list(plan.organs.values()), ())
+        known = frame_hash(plan.series.frame_uid) in plan.prior.frame.references
+        done = segmented(
+            visit.name, scan, plan.prior, plan.organs.values(), visit.registration if known else None
         )
-        done = batch.only
+        saved(done, folder, chosen_formats(()), None, {}, scan=scan)
+    for text in done.notes():
+        note(text)
     found = renamed(anatomy_of(done), plan.organs)
     organs = {name: done.organs[plan.organs[name]] for name in found.boundaries if name not in given}
     failed = tuple(name for name in found.failed if name not in given)
@@ -183,12 +184,10 @@ def _organs(
         scan=scan,
     )
     shown = {name: organ.surface for name, organ in organs.items() if name not in failed}
-    doubtful = tuple(name for name in shown if _is_doubtful(organs[name]))
+    doubtful = tuple(
+        name for name in shown if organs[name].verdict.grade != "good" and not organs[name].verdict.confirmed
+    )
     return today, shown | approved, doubtful, edited
-
-
-def _is_doubtful(organ: object) -> bool:
-    return hasattr(organ, "verdict") and organ.verdict.grade == "doubtful"
 
 
 def _with_own(fraction: Fraction, own: Volume, path: Path) -> Fraction:

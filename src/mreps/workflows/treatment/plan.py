@@ -1,6 +1,6 @@
 """Everything that each day of a course needs of its plan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,22 +9,21 @@ import numpy as np
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError, Occupied
 from mreps.base.executor import Executor
-from mreps.base.progress import Progress
+from mreps.base.progress import Progress, silent
 from mreps.imaging.volume import Scan, Volume
 from mreps.io.dicom.series import Series
 from mreps.io.files import Note, Source, read_text, write_text
-from mreps.io.labels.structure_sets import mask_of, read_structures
+from mreps.io.labels.structure_sets import mask_of
 from mreps.io.organs import match_name
-from mreps.io.standards import identify
 from mreps.radiotherapy.histograms import points_within
-from mreps.radiotherapy.roles import with_roles
 from mreps.radiotherapy.structures import Structure
 from mreps.segmentation.cohort import scan_digest
 from mreps.segmentation.prior import Prior
-from mreps.workflows.days import Anatomy, anatomy_of, is_ct
+from mreps.workflows.days import Anatomy, anatomy_of
 from mreps.workflows.inputs.loading import prior_without_cases
+from mreps.workflows.plans import Plan as Job
 from mreps.workflows.resuming import digest, fingerprint
-from mreps.workflows.segment import segment
+from mreps.workflows.segmentation import Segmentation
 from mreps.workflows.train import train
 from mreps.workflows.treatment.export import Export
 
@@ -45,11 +44,12 @@ class Plan:
     key: str  # a fingerprint of all that bears on a day's outcome, but for the prior
 
 
-def plan_structures(path: Path, scan: Scan, roles: Mapping[str, str], note: Note) -> tuple[Structure, ...]:
-    """Return every ROI of a structure set with its role."""
-    structures = read_structures(path, scan.grid, note)
-    organs = [one.name for one in structures if identify(one.name)]
-    return with_roles(structures, scan.image, is_ct(scan), organs, roles)
+def segmented(
+    name: str, scan: Scan, prior: Prior, organs: Iterable[str], registration: Path | None = None
+) -> Segmentation:
+    """`registration` is a REG file that links the scan with one of the prior's."""
+    job = Job.of(prior, dict.fromkeys(organs), registration=registration)
+    return Segmentation.of(name, job.run(scan, {}, None, silent), scan, job.organs)
 
 
 def prepared(
@@ -75,9 +75,7 @@ def prepared(
         replace(one, role="warp") if one.role == "mrep" and one.name not in organs else one
         for one in structures
     )
-    found = renamed(
-        anatomy_of(segment({"plan": scan}, prior, organs=dict.fromkeys(organs.values())).only), organs
-    )
+    found = renamed(anatomy_of(segmented("plan", scan, prior, organs.values())), organs)
     drawn = {one.name: one.surface for one in structures if one.surface and one.role not in ("skip", "couch")}
     samples = {name: points_within(surface, scan.grid) for name, surface in drawn.items()} if fraction else {}
     bodies = [one.name for one in structures if one.role == "body"]
@@ -93,7 +91,7 @@ def prepared(
         structures,
         prior,
         organs,
-        replace(found, boundaries={name: drawn[name] for name in organs}, failed=(), scan=scan),
+        replace(found, boundaries={name: drawn[name] for name in organs}, failed=(), reviewed=(), scan=scan),
         fraction,
         {name: points for name, (points, _) in samples.items()},
         {name: volume for name, (_, volume) in samples.items()},
@@ -126,10 +124,6 @@ def prior_for(
     masks = {
         one.name: mask_of(one.surface, scan.grid) for one in structures if one.surface and one.role == "mrep"
     }
-    if not masks:
-        raise InputError(
-            "No structure of the plan is an organ, so nothing can steer. Name one: --role NAME=mrep."
-        )
     own, file = scan_digest(scan), folder / PRIOR_FILE
     before = read_text(folder / _TRAINED).split() if (folder / _TRAINED).is_file() else []
     if before and before[0] != own and not overwrite:
