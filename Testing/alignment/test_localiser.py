@@ -44,8 +44,9 @@ def test_labelled_scans_are_brought_to_one_place_and_turn(angles):
 @pytest.fixture(scope="module")
 def localiser():
     overviews = [overview_of(day(0, patient=patient).scan) for patient in range(4)]
-    organs = points_in(*day(0, patient=0).masks.values())
-    return Localiser.untrained(overviews, organs, 22.0, hounsfield=True).trained(overviews, 600, (1, 0))
+    organs = [{name: points_in(mask) for name, mask in day(0, patient=k).masks.items()} for k in range(4)]
+    untrained = Localiser.untrained(overviews, organs[0], 22.0, hounsfield=True)
+    return untrained.trained(overviews, organs, 600, (1, 0))
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, -135])

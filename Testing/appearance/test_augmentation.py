@@ -24,6 +24,8 @@ def test_a_label_moves_with_its_image():
 @pytest.mark.parametrize("hounsfield", [True, False])
 def test_gas_is_put_only_inside_an_organ_and_only_in_ct(hounsfield):
     rng = np.random.default_rng(0)
-    gas = np.any([altered(VALUES, SHARES, GRID, hounsfield, rng)[0] < -500 for _ in range(30)], axis=0)
+    gas = np.any(
+        [altered(VALUES, SHARES, GRID, hounsfield, ["organ"], rng)[0] < -500 for _ in range(30)], axis=0
+    )
     assert gas[ORGAN].any() == hounsfield
     assert not gas[~ORGAN].any()

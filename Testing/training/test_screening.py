@@ -30,7 +30,7 @@ def swapped(number, organs):
 
 @pytest.mark.parametrize("spoilt", [shifted, swapped])
 def test_a_new_case_with_wrong_labels_is_refused(phantom_prior, spoilt):
-    with pytest.raises(RejectedCase, match="shifted or swapped") as refusal:
+    with pytest.raises(RejectedCase, match=f"label is {spoilt.__name__}") as refusal:
         add_cases(phantom_prior, [lambda: spoilt(5, list(phantom_prior.organs))])
     assert refusal.value.place == 0
 

@@ -55,6 +55,14 @@ def test_size_place_and_inside_are_weighed_against_training(found, grade, reason
         name: Norms.learn([findings(volume, inside=inside) for volume in (0.9, 0.95, 1, 1, 1.05, 1.1)])
         for name, inside in (("organ", 1.0), ("neighbour", 0.0))
     }
-    alarm = alarm_for("organ", {"organ": found, "neighbour": findings(inside=0.0)}, norms, ["neighbour"], 0.0)
+    alarm = alarm_for(
+        "organ", {"organ": found, "neighbour": findings(inside=0.0)}, norms, ["neighbour"], 0.0, True
+    )
     assert (alarm and alarm.grade) == grade
     assert not alarm or reason in alarm.reason
+
+
+def test_unlike_grey_values_fail_an_organ_only_if_the_whole_scan_is_strange():
+    found, norms = {"organ": findings(profiles=-EDGE)}, {"organ": Norms.learn([findings()] * 4)}
+    grades = [alarm_for("organ", found, norms, [], 0.0, strange).grade for strange in (False, True)]
+    assert grades == ["doubtful", "failed"]

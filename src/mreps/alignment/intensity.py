@@ -64,7 +64,7 @@ def intensities_of(image: Volume) -> Intensities:
     soft = values[(values > -450) & (values < 300)]  # a cone beam may show it 300 HU low
     # CT in Hounsfield units has fat or air below zero, and most of the body near it.
     negative = low < -max(30, 0.02 * high)
-    hounsfield = negative and len(soft) > max(0.4 * np.sum(values > -500), 0.005 * len(values))
+    hounsfield = negative and len(soft) > max(0.4 * np.sum(values > -500), 0.03 * np.sum(values > -1500))
     return Intensities(float(values[0]), float(low), float(high), float(ceiling), bool(hounsfield))
 
 

@@ -97,7 +97,7 @@ class PatientTemplate:
         )
         trust /= 1 + (model.implied.heights(surface.vertices)[0] / (ASTRAY * view.spacing)) ** 4
         found = Boundary(surface.vertices, surface.normals, surface.areas, trust)
-        sd_mm = SD * self.spacing_mm * source.coarseness
+        sd_mm = SD * self.spacing_mm
         return Evidence.of_boundary(found, model, source, self.spacing_mm, sd_mm)
 
     @cached_property

@@ -34,6 +34,7 @@ from mreps.uncertainty.verdict import Verdict, dice_lost, error_share
 Contours = Mapping[str, Sequence[Contour]]
 NONE: Mapping[str, Any] = MappingProxyType({})
 DEFAULTS = Options()
+SECTIONS_BIAS = 0.45  # in the log odds of lost Dice, over the real sets
 MISSED_VOXELS = 2  # a contour missed by more gets a note
 
 
@@ -136,5 +137,5 @@ def _from_contours(scan: Scan, drawn: Sequence[Contour], options: Options, ends:
         scan.grid.voxel_mm3
     ):
         notes += (f"One smooth organ cannot follow every contour: it misses one by {worst:.1f} mm.",)
-    verdict = Verdict(1 - dice_lost(error_share(organ.surface, organ.risk.median_mm)))
+    verdict = Verdict(1 - dice_lost(error_share(organ.surface, organ.risk.median_mm), SECTIONS_BIAS))
     return replace(organ, verdict=verdict, start="contours", contours=drawn, notes=notes)

@@ -23,10 +23,11 @@ from mreps.segmentation.placed import Placed
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult
 from mreps.uncertainty.model import TRIAL_VERTICES, Trial
-from mreps.uncertainty.norms import Norms
+from mreps.uncertainty.norms import Findings, Norms
 
 MISSED = 0.55  # Dice with an organ that the image shows well, below which a label is looked into
 SAME = 0.72  # Dice from which it is that organ shifted, or another organ
+LESS = 0.1  # by which a wrong label's resemblance to training falls short of that organ's
 SURE, ODD = (
     0.9,
     0.5,
@@ -64,25 +65,31 @@ def tried(sample: Sample, prior: Prior) -> Tried:
             prior.organs[name].norms,
         )
     organs = placed.result(found).organs
-    plain = {name: organ for name, organ in organs.items() if organ.verdict.grade == "good"}
+    plain = {
+        name: organ for name, organ in organs.items() if organ.verdict.usable and not organ.verdict.alarm
+    }
     for name in (name for name in plain if trials[name].dice < MISSED):
-        if cause := _cause(name, sample.labels[name].mask, plain, placed):
+        if cause := _cause(name, sample.labels[name].mask, plain, found[name].findings, placed):
             fault = f"Its {name} label {cause} (Dice {trials[name].dice:.2f}). Check it; to learn it anyway, choose --keep-labels."
             return Tried(trials, fault)
     return Tried(trials)
 
 
-def _cause(name: str, mask: Volume, plain: Mapping[str, OrganResult], placed: Placed) -> str | None:
+def _cause(
+    name: str, mask: Volume, plain: Mapping[str, OrganResult], own: Findings, placed: Placed
+) -> str | None:
     """Return what is wrong with a label that misses its organ; None if it may be true, unusual anatomy."""
     for other, organ in plain.items():
         if other != name and _dice(organ.surface, mask) > SAME:
             return f"is swapped: it lies on what the other scans show as the {other}"
     depth = depth_of(mask.with_array(mask.array - np.float32(0.5)), 0)
+    norms = placed.prior.organs[name].norms
+    alike = Surround.of(placed.source, depth.transformed(placed.scan_to_prior)).resemblance(norms.profiles)
+    if alike > own.surround.resemblance(norms.profiles) - LESS:
+        return None
     shift = moments(plain[name].depth)[0] - moments(depth)[0]
     if _dice(plain[name].surface, mask.transformed(affine(shift=shift))) > SAME:
         return f"is shifted: it lies {norm(shift):.0f} mm from the organ that the other scans show"
-    norms = placed.prior.organs[name].norms
-    alike = Surround.of(placed.source, depth.transformed(placed.scan_to_prior)).resemblance(norms.profiles)
     if plain[name].verdict.expected_dice > SURE and alike < ODD * norms.resemblance:
         return "neither lies on the organ that the other scans show, nor looks like it"
     return None

@@ -36,6 +36,8 @@ def features_of(
     vertices, first, last = surface.vertices, evidence[0], evidence[-1]
     bend = depth.sample(vertices + 2.5 * spacing_mm * STAR[:, None]).mean(axis=0) / spacing_mm
 
+    bend = bend.clip(-1.5, 1.5)
+
     def apart(other: Volume) -> Array:
         return np.log1p(np.abs(other.sample(vertices)) / spacing_mm)
 

@@ -13,10 +13,11 @@ from mreps.uncertainty.risk import Risk
 # One regression for all organs, on cross-validation over the real sets of docs/figures.md.
 USUAL_WEIGHTS = np.array([0.95, 0.38, 0.68, 0.0, 0.2, 0.68, 0.54, 0.07, -0.7, 0.33, 0.95, -1.5, -1.5])
 USUAL_SHARPNESS = 2.0
-SECTIONS_WEIGHTS = np.array([0.5, 0, 0, 0, 0.3, 0.2, 0.2, 0.1, 0, 0, 0, -1.0, -0.2])
-SECTIONS_SHARPNESS = 2.8
+SECTIONS_WEIGHTS = np.array([1.03, 0, 0, 0, 0.2, 0.54, 1.3, -0.2, 0, 0, 0, -1.22, -0.15])
+SECTIONS_SHARPNESS, SECTIONS_NOTABLE = 2.2, 1.3
 FIRMNESS = np.array([*[3.0] * 8, *[30.0] * 3, 30.0, 0.3])  # how firmly calibration holds to them
 NOTABLE = 0.85  # the quantile of the trials' expected errors from which one stands out
+MOST_VOXELS = 12.0  # no error is expected to be larger
 TRIAL_VERTICES = 500
 
 
@@ -50,7 +51,7 @@ class DoubtModel:
     @classmethod
     def of_sections(cls) -> "DoubtModel":
         """For an organ that is known by a few contours alone."""
-        return cls(SECTIONS_WEIGHTS, SECTIONS_SHARPNESS)
+        return cls(SECTIONS_WEIGHTS, SECTIONS_SHARPNESS, SECTIONS_NOTABLE)
 
     @classmethod
     def calibrated(
@@ -77,7 +78,7 @@ class DoubtModel:
         return cls(weights, sharpness, float(np.exp(np.quantile(columns @ weights, NOTABLE))))
 
     def medians(self, features: Array) -> Array:
-        return np.exp(features @ self.weights)
+        return np.minimum(np.exp(features @ self.weights), MOST_VOXELS)
 
     def risk(self, features: Array, spacing_mm: float) -> Risk:
         """With no trials, a result's own errors say what stands out."""

@@ -14,7 +14,7 @@ from mreps.learning.stencil import binomial
 
 BEND, SWELLING = 0.12, 0.25  # SDs: of a smooth motion in radii, and of the log of one organ's size
 WALL_MM = 2.0  # round gas
-CHANCES = {"agent": 0.25, "gas": 0.6, "no gas": 0.4, "cone beam": 0.3}
+CHANCES = {"agent": 0.25, "gas": 0.6, "no gas": 0.4, "cone beam": 0.3, "streaks": 0.15}
 
 
 def deformed(
@@ -52,7 +52,7 @@ def altered(
     hollow: Collection[str],
     rng: np.random.Generator,
 ) -> Array:
-    """Return standardised channels that may have contrast agent, gas, or a cone beam's faults."""
+    """Return channels that may have contrast agent, gas, streaks, or a cone beam's faults."""
     image = np.array(values[0])
     for name, share in shares.items():
         box, radius = (
@@ -64,13 +64,15 @@ def altered(
         if name in hollow and rng.random() < CHANCES["no gas"] and tissue.any():
             part[(weights > 0.5) & ~tissue] = np.median(part[tissue])
         if rng.random() < CHANCES["agent"]:
-            if rng.random() < 0.4:  # it settles towards the back
-                level = rng.uniform(0.3, 0.8) * weights.shape[1]
+            if rng.random() < 0.5:  # it settles towards the back
+                level = rng.uniform(0.35, 0.7) * weights.shape[1]
                 weights = (
                     weights * np.clip(np.arange(weights.shape[1], dtype=np.float32) - level, 0, 1)[:, None]
                 )
             if hounsfield:
-                part += weights * np.float32(rng.choice([rng.normal(0, 25), rng.uniform(40, 500)]))
+                part += weights * np.float32(
+                    rng.normal(0, 25) if rng.random() < 0.3 else rng.uniform(40, 500)
+                )
             else:
                 part *= 1 + weights * np.float32(np.exp(rng.normal(0, 0.3)) - 1)
         if hounsfield and rng.random() < CHANCES["gas"] * (1 if name in hollow else 0.1):
@@ -84,11 +86,24 @@ def altered(
     elif rng.random() < CHANCES["cone beam"]:
         soft = image.clip(-100, 200)  # contrast agent is gone, and scatter flattens what is left
         image -= np.float32(rng.uniform(0, 0.8)) * np.maximum(soft - 45, 0) * (image < 250)
-        image += np.float32(rng.uniform(5, 25)) * smooth_noise(grid, 8.0, rng).array
-        image += np.float32(rng.uniform(5, 35) / max(grid.spacing.min(), 1)) * rng.standard_normal(
+        image += np.float32(rng.uniform(5, 30)) * smooth_noise(grid, 8.0, rng).array
+        image += np.float32(rng.uniform(8, 45) / np.sqrt(max(grid.spacing.min(), 1))) * rng.standard_normal(
             grid.shape, np.float32
         )
+    if hounsfield and rng.random() < CHANCES["streaks"]:
+        image += _streaks(grid, rng)
     return np.concatenate([image[None], values[1:]])
+
+
+def _streaks(grid: Grid, rng: np.random.Generator) -> Array:
+    """Return bands in HU, mostly dark, that fan out from a place beside the lattice as they do from metal."""
+    x, y, z = np.indices(grid.shape, np.float32, True)
+    way = rng.uniform(0, 2 * np.pi)
+    source = (0.5 + 0.6 * np.array([np.cos(way), np.sin(way), rng.uniform(-0.3, 0.3)])) * grid.shape
+    angles = np.arctan2(y - source[1], x - source[0])
+    fan = sum(np.cos(turns * angles + rng.uniform(0, 7)) for turns in (7, 16, 37)) - 0.6
+    slices = np.exp(-(((z - source[2]) * grid.spacing[2] / rng.uniform(10, 35)) ** 4))
+    return (rng.uniform(20, 70) * fan * slices).astype(np.float32)
 
 
 def smooth_noise(grid: Grid, reach_mm: float, rng: np.random.Generator) -> Volume:

@@ -26,7 +26,7 @@ from mreps.medial.mrep import MRep
 HIDDEN = (128, 64)
 BATCH = 384
 SEEN = 4  # times that each sample is drawn
-COPIES = 16  # of the cases, at least; three times as many on the first level, where they are cheap
+COPIES = 16  # of the cases, at least; more of few cases, and on the first level, where they are cheap
 ORDINARY = 10  # with fewer cases than this, more of the copies are altered
 COARSEST, FINEST, FINEST_OF_LARGEST = 5.5, 22, 45  # voxels to a radius
 MOST_RATIO = 2.1  # between two levels' spacings
@@ -72,7 +72,7 @@ class Plan:
 def train_level(plan: Plan, cases: Sequence[Callable[[], Labelled]]) -> Level:
     """Train a level from nothing, or on from its network. The cases are made one at a time."""
     level, rng = plan.match.levels[plan.number], np.random.default_rng([plan.number, len(cases), plan.steps])
-    copies = -(-COPIES * (1 if level.coarser_mm else 3) // len(cases))
+    copies = -(-COPIES * (3 if not level.coarser_mm else 2 if len(cases) < ORDINARY else 1) // len(cases))
     each = max(plan.steps * BATCH // (SEEN * copies * len(cases) * len(plan.means)), 16)
     parts = []
     for make in cases:
