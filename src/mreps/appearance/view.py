@@ -20,6 +20,7 @@ class Source:
     hounsfield: bool  # whether the first channel is CT
     blank: Volume | None = None  # a coarse mask of where the scanner saw nothing, if there is such a place
     shading_hu: float = 0.0  # the root mean square of the shading that was taken out
+    changed: Volume | None = None  # coarse: by how many HU one patient's soft tissue differs from the usual
 
     @property
     def coarseness(self) -> float:

@@ -25,7 +25,7 @@ def cone_beam(
     The field is a cylinder along z round `centre`, by default the middle of the image, and is padded with
     -1000. Values lie about 200 HU low. Towards the rim they rise by some 600 HU on one side and fall as far
     on the others. Contrast is flattened, gas and bone throw streaks, and the noise is doubled.
-    A `harshness` under 1 scales all these faults down, as a scanner that corrects for scatter does.
+    A `harshness` under 1 scales all but the noise down, as a scanner that corrects for scatter does.
     """
     rng, canvas = np.random.default_rng(seed), _canvas(scan)
     points = canvas.around(scan.grid.centre if centre is None else centre, _EVERYWHERE)[1]
@@ -34,8 +34,8 @@ def cone_beam(
     shading = rng.normal(-200, 40) + rim + 60 * ripple(rng, points, 200, 6)
     soft = ndimage.gaussian_filter(canvas.array, 0.8 / scan.grid.spacing)
     noise = rng.standard_normal(scan.grid.shape, np.float32) * (2 * _noise_level(canvas.array))
-    values = 0.85 * soft + shading + _streaks(canvas, points, radial < 0.9, rng) + noise
-    values = canvas.array + harshness * (values - canvas.array)
+    values = 0.85 * soft + shading + _streaks(canvas, points, radial < 0.9, rng)
+    values = canvas.array + harshness * (values - canvas.array) + noise
     seen = (radial <= 1) & (np.abs(points[2]) <= length_mm / 2)
     return _scan(scan, np.where(seen, np.maximum(values, AIR), AIR))
 

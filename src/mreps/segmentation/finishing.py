@@ -22,10 +22,11 @@ from mreps.segmentation.stages import Course
 from mreps.uncertainty.features import features_of
 from mreps.uncertainty.model import DoubtModel
 from mreps.uncertainty.norms import Findings
-from mreps.uncertainty.risk import OFF_IMAGE, VOUCHED_MM
+from mreps.uncertainty.risk import OFF_IMAGE, UNLIKE, VOUCHED_MM
 from mreps.uncertainty.verdict import Verdict
 
 UNSEEN = 3.0  # voxels: the least likely error where the scanner saw nothing
+CHANGED_HU = (40.0, 140.0)  # differences from one patient's usual image over which the likely error grows
 UNASKED = 2.0  # voxels: the SD of a boundary on which no match has spoken
 
 
@@ -80,6 +81,12 @@ class Setting:
             ~self.source.shows(there.vertices),
         )
         medians = risk.median_mm * np.sqrt(self.source.coarseness)
+        if self.source.changed is not None:
+            unlike = np.interp(self.source.changed.sample(there.vertices), CHANGED_HU, (1, 2.5))
+            medians, risk = (
+                medians * unlike,
+                replace(risk, reasons=np.where(unlike > 1.5, UNLIKE, risk.reasons)),
+            )
         medians = np.where(blank, np.maximum(medians, UNSEEN * spacing_mm), medians)
         medians[faces] = VOUCHED_MM  # the image ends there, and so must any contour
         risk = replace(risk, median_mm=medians, reasons=np.where(blank | faces, OFF_IMAGE, risk.reasons))

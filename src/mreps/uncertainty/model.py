@@ -14,7 +14,7 @@ from mreps.uncertainty.risk import Risk
 USUAL_WEIGHTS = np.array([0.95, 0.38, 0.68, 0.0, 0.2, 0.68, 0.54, 0.07, -0.7, 0.33, 0.95, -1.5, -1.5])
 USUAL_SHARPNESS = 2.0
 SECTIONS_WEIGHTS = np.array([1.03, 0, 0, 0, 0.2, 0.54, 1.3, -0.2, 0, 0, 0, -1.22, -0.15])
-SECTIONS_SHARPNESS, SECTIONS_NOTABLE = 2.2, 1.3
+SECTIONS_SHARPNESS, SECTIONS_NOTABLE = 2.2, 1.1
 FIRMNESS = np.array([*[3.0] * 8, *[30.0] * 3, 30.0, 0.3])  # how firmly calibration holds to them
 NOTABLE = 0.85  # the quantile of the trials' expected errors from which one stands out
 MOST_VOXELS = 12.0  # no error is expected to be larger

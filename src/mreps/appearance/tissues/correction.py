@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mreps.appearance.tissues.classes import Classes
-from mreps.appearance.tissues.shading import blank_in, shading_of, usual_image
+from mreps.appearance.tissues.shading import blank_in, change_in, shading_of, usual_image
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.imaging.resampling import averaged, coarsened, finite
@@ -54,7 +54,7 @@ class Tissues:
             channels[number] = channels[number].with_array(
                 channels[number].array * np.float32(gain) + np.float32(offset)
             )
-        blank, shading_hu = None, 0.0
+        blank, shading_hu, changed = None, 0.0, None
         if self.usual is not None:
             image = channels[0]
             (shading, shading_hu), blank = shading_of(image, self.usual), blank_in(image, self.usual)
@@ -63,7 +63,8 @@ class Tissues:
                 share = _enlarged(blank, grid)
                 values = values + share * (_enlarged(finite(self.usual), grid) - values)
             channels[0] = image.with_array(values)
-        return Source(replace(scan, channels=tuple(channels)), self.hounsfield, blank, shading_hu)
+            changed = change_in(channels[0], self.usual)
+        return Source(replace(scan, channels=tuple(channels)), self.hounsfield, blank, shading_hu, changed)
 
 
 def _part(image: Volume, grid: Grid) -> Volume:

@@ -50,6 +50,15 @@ def shading_of(image: Volume, usual: Volume) -> tuple[Volume, float]:
     return usual.with_array(share * field), float(share * size)
 
 
+def change_in(image: Volume, usual: Volume) -> Volume:
+    """Return by how many HU the soft tissue differs from the usual, over about a centimetre. Gas does not count."""
+    values = _cells(image, usual.grid)
+    soft = (usual.array > SOFT_HU[0]) & (usual.array < SOFT_HU[1]) & (values > -400)
+    sums = np.array([np.where(soft, np.abs(values - usual.array), 0), soft], np.float32)
+    total, count = ndimage.gaussian_filter(sums, 1.0, truncate=2, axes=(1, 2, 3))
+    return usual.with_array(total / (count + 0.1))
+
+
 def blank_in(image: Volume, usual: Volume) -> Volume | None:
     """Return where a scan is padded though the patient is there: air that is open to the region's sides."""
     air = (averaged(image, usual.grid).array < PADDING_HU + 50) | ~_covered(image.grid, usual.grid)
