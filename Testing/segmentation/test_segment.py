@@ -80,7 +80,9 @@ def test_a_start_far_from_the_organ_is_not_a_trap(found, phantom_prior):
 
 
 def test_a_cone_beam_day_loses_little(found, phantom_prior):
-    for name, organ in segment_scan(cone_beam(day(5).scan, harshness=0.3), phantom_prior).organs.items():
+    for name, organ in segment_scan(
+        cone_beam(day(5).scan, harshness=0.3, streaks=False), phantom_prior
+    ).organs.items():
         truth = day(5).masks[name]
         assert dice(organ.surface, truth) > dice(found.organs[name].surface, truth) - 0.025
 

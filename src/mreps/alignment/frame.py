@@ -22,7 +22,6 @@ from mreps.imaging.transforms import affine, apply
 from mreps.imaging.volume import Modality, Scan
 
 _POOR_SHARE = 0.7  # of the lowest training score; below it an alignment is suspect
-_SOME_SUPPORT = 0.15  # of the localiser's usual support: below it, a placement is unsure
 _PLAINLY = 0.05  # by which one agreement round the organs must pass another
 _ENOUGH_BONES = 0.08  # of the template's: so many, if they do not match, are another patient's
 OVERVIEW_VOXELS = 60  # across a whole scan
@@ -124,7 +123,7 @@ class Frame:
     def _localised(self, scan: Scan, given: Sequence[Array], notes: tuple[str, ...]) -> Placement:
         assert self.localiser is not None
         found = self.localiser.find(overview_of(scan))
-        sure, linear = found.support >= _SOME_SUPPORT, found.prior_to_scan[:3, :3]
+        sure, linear = self.localiser.is_sure(found), found.prior_to_scan[:3, :3]
         if given and not sure:
             return Placement(given[0], found.support, False, notes)
         if not self.localiser.turned and (linear[0, 0] < 0 or linear[2, 2] < 0):

@@ -37,7 +37,8 @@ ROAM = 1.4  # times the voters' SD: how far an organ is expected to lie from its
 HIDDEN, BATCH, SEEN = (128, 64), 256, 4
 TURNS = 24
 MIRROR = affine(np.diag([1.0, 1.0, -1.0]))
-ENOUGH = 0.5  # of the usual support: an upright placement with this much is taken at once
+SURE = 0.33  # of a new scan's usual support
+ENOUGH = 0.65  # of a new scan's usual support: an upright placement with this much is taken at once
 BETTER = 1.6  # times the upright support that a turned placement needs, unless training scans were turned
 MOST_VOTERS = 12_000
 _DIAGONALS = SHELL[(SHELL[:, 2] == 0) & (np.abs(SHELL).sum(axis=1) == 2)]
@@ -65,6 +66,7 @@ class Localiser:
     stencil: Stencil
     network: Network
     usual: float = 1.0  # the median support on those scans
+    tried: float = 0.3  # that on scans which it had not learned, as a share of the usual
 
     def __post_init__(self) -> None:
         freeze(self, "centre", "spread_mm", dtype=float)
@@ -128,11 +130,15 @@ class Localiser:
         supports = [learned._voted(*learned._voters(one), np.eye(4)).support for one in overviews[:8]]
         return replace(learned, usual=max(float(np.median(supports)), 1e-9))
 
+    def is_sure(self, found: Found) -> bool:
+        """Whether the support is like that on other new scans. Another body part or weighting has far less."""
+        return found.support >= SURE * self.tried
+
     def find(self, scan: Scan) -> Found:
         """Try the scan upright and, unless that is plainly right, in each turn about z."""
         image, voxels = self._voters(scan)
         upright = self._voted(image, voxels, np.eye(4), organs=True)
-        if upright.support >= ENOUGH and not self.turned:
+        if upright.support >= ENOUGH * self.tried and not self.turned:
             return upright
         angles = np.arange(TURNS) * 2 * np.pi / TURNS
         best = upright
@@ -144,7 +150,7 @@ class Localiser:
             found = self._voted(image, voxels, turn(angle) @ flip, organs=True)
             if found.support > best.support * (1 if self.turned and flip is not MIRROR else BETTER):
                 best = found
-            if best.support >= ENOUGH:
+            if best.support >= ENOUGH * self.tried:
                 break
         return best
 

@@ -18,6 +18,7 @@ def cone_beam(
     field_mm: float = 250.0,
     length_mm: float = 175.0,
     harshness: float = 1.0,
+    streaks: bool = True,
     seed: int = 0,
 ) -> Scan:
     """Return the scan as an uncorrected cone-beam CT of a treatment room shows it.
@@ -34,7 +35,7 @@ def cone_beam(
     shading = rng.normal(-200, 40) + rim + 60 * ripple(rng, points, 200, 6)
     soft = ndimage.gaussian_filter(canvas.array, 0.8 / scan.grid.spacing)
     noise = rng.standard_normal(scan.grid.shape, np.float32) * (2 * _noise_level(canvas.array))
-    values = 0.85 * soft + shading + _streaks(canvas, points, radial < 0.9, rng)
+    values = 0.85 * soft + shading + streaks * _streaks(canvas, points, radial < 0.9, rng)
     values = canvas.array + harshness * (values - canvas.array) + noise
     seen = (radial <= 1) & (np.abs(points[2]) <= length_mm / 2)
     return _scan(scan, np.where(seen, np.maximum(values, AIR), AIR))

@@ -76,10 +76,10 @@ def segment_scan(
         placement = _by_drawing(placement, prior, drawn)
     placed = Placed.of(scan, prior, placement, options, landmarks)
     result = placed.segmented(names, drawn, starts, part(progress, 0.2, 1))
-    failed = [organ.verdict.grade == "failed" for organ in result.organs.values()]
-    if all(failed) and not (placement.sure or drawn or landmarks):
+    good = [organ.verdict.grade == "good" for organ in result.organs.values()]
+    if np.mean(good) < 0.5 and not (placement.sure or drawn or landmarks):
         raise InputError(
-            f"Nothing in this scan is like the {listed(names)} of the training scans. Check that it "
+            f"This scan is unlike the training scans, and shows no clear {listed(names)}. Check that it "
             "shows the same body part, in the same kind of image; or draw the organ on three slices."
         )
     return result

@@ -134,7 +134,10 @@ def assembled(
     digest = hashlib.sha256(repr(list(means)).encode())
     for level in networks.learned.levels:
         digest.update(level.network.layers[-1].tobytes())
-    cohort = replace(cohort, frame=replace(cohort.frame, localiser=networks.localiser))
+    localiser, supports = networks.localiser, [one.support for one in trials if one.support is not None]
+    if localiser and supports:  # what was known counts as one more trial
+        localiser = replace(localiser, tried=float(np.median([localiser.tried, *supports])))
+    cohort = replace(cohort, frame=replace(cohort.frame, localiser=localiser))
     return Prior(
         cohort, {name: organ for name, (organ, _, _) in done.items()}, appearance, digest.hexdigest()[:24]
     )

@@ -38,6 +38,7 @@ SURE, ODD = (
 class Tried:
     trials: dict[str, Trial]  # by organ
     fault: str | None = None  # why the case's labels must not be learned
+    support: float | None = None  # of its placement
 
 
 def placed_on(sample: Sample, prior: Prior, options: Options = Options()) -> Placed:  # noqa: B008 (it is frozen)
@@ -72,7 +73,7 @@ def tried(sample: Sample, prior: Prior) -> Tried:
         if cause := _cause(name, sample.labels[name].mask, plain, found[name].findings, placed):
             fault = f"Its {name} label {cause} (Dice {trials[name].dice:.2f}). Check it; to learn it anyway, choose --keep-labels."
             return Tried(trials, fault)
-    return Tried(trials)
+    return Tried(trials, None, placed.placement.score)
 
 
 def _cause(

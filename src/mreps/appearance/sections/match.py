@@ -59,7 +59,9 @@ class SectionsMatch:
         profiles = ProfileMatch.learn(self.scan, self.drawing, field.first)
         found = searched(field, profiles)
         rays = Boundary.of_field(found).thinned(1500)
-        edges = np.clip(profiles.at(rays.points, rays.normals)[1], -3, 1)
+        _, edges, contrast = profiles.at(rays.points, rays.normals)
+        apart = np.minimum(self.drawing.tree.query(rays.points)[0] / (0.4 * field.loft.size_mm), 1)
+        unsure = apart * (0.3 + 0.6 * np.exp(-contrast / 0.25)) - 0.3 * (edges.clip(-3, 1) + 2)
         caps = np.minimum(field.loft.beyond(rays.points[:, 2]).T, 1) @ np.log1p(
             field.loft.caps / field.spacing
         )
@@ -67,7 +69,7 @@ class SectionsMatch:
         near = rays.tree.query(
             coarse.grid.world(np.moveaxis(np.indices(coarse.grid.shape), 0, -1)), 3, eps=1
         )[1]
-        sds = SD * field.loft.size_mm * np.exp((0.2 * caps - 0.3 * (edges + 1))[near].mean(axis=-1))
+        sds = SD * field.loft.size_mm * np.exp((0.1 * caps + unsure)[near].mean(axis=-1))
         return Evidence(
             self._depth(found),
             coarse.with_array(sds.astype(np.float32)).transformed(np.linalg.inv(self.scan_to_stack)),

@@ -119,6 +119,7 @@ CASES = (
         "stencil",
         "network",
         "usual",
+        "tried",
     ),
     Word.of(
         "frame",
