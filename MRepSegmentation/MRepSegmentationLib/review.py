@@ -21,7 +21,7 @@ from mreps_slicer.scene import markups, models, nodes, segments, views
 from mreps_slicer.scene.nodes import BOUNDARY, FAILED, IMAGE, ORGAN, RESULT, Node
 from mreps_slicer.scene.volumes import grid_of
 
-DOUBT = models.Scale("doubt", "Doubt", 0.4)  # patches are flagged well below a half
+DOUBT = models.Scale("doubt", "Doubt", 1.0)
 _MODEL, _STATE, _LANDMARKS = "mreps.model", "mreps.state", "mreps.landmarks"  # references
 _FACTS = "mreps.facts"  # attribute
 

@@ -1,6 +1,6 @@
-import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from support.verbs import linked, run
 import mreps
 from mreps.imaging.transforms import affine
 from mreps.io.images.scans import read_scan
+from mreps.training.framing import without_cases
 from mreps.workflows import train as training
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -168,17 +169,24 @@ def test_a_day_with_swapped_labels_is_named_and_left_out_unless_it_is_to_be_kept
     assert scans_in(file) == 6
 
 
-def test_a_training_that_leaves_a_case_out_can_be_run_again(phantom_days, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("mreps.training.trials.Tried.fault", lambda *_: "Its label is shifted.")
-    images = linked(tmp_path / "images", phantom_days.images[:3])
-    labels = linked(tmp_path / "labels", phantom_days.labels[:3])
+def test_a_training_that_leaves_a_case_out_can_be_run_again(
+    phantom_days, phantom_prior, tmp_path, capsys, monkeypatch
+):
+    def doubting_the_second(cohort, *, rejected, **_):
+        if rejected:
+            rejected(1, "Its label is shifted.")
+        return replace(phantom_prior, cohort=without_cases(cohort, [1]) if rejected else cohort)
+
+    monkeypatch.setattr(training, "build_prior", doubting_the_second)
+    images = linked(tmp_path / "images", phantom_days.images[:2])
+    labels = linked(tmp_path / "labels", phantom_days.labels[:2])
     words = "train", images, labels, "--organ", "prostate=2", "--out", tmp_path / "p.mprior"
     for _ in range(2):
         code, said, errors = run(capsys, *words)
-        assert code == 2 and "from 2 scans" in said
-        assert re.search(r"^failed: day0\d: Its label is shifted", errors, re.MULTILINE)
+        assert code == 2 and "from 1 scan" in said
+        assert "failed: day02: Its label is shifted." in errors.splitlines()
     assert run(capsys, *words, "--keep-labels")[0] == 0
-    assert scans_in(tmp_path / "p.mprior") == 3
+    assert scans_in(tmp_path / "p.mprior") == 2
 
 
 def test_a_scan_listed_twice_is_learned_once_and_is_no_failure(phantom_days, tmp_path, capsys):
