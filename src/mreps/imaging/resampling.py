@@ -1,5 +1,7 @@
 """Carrying an image onto another grid, with no aliasing."""
 
+from itertools import permutations
+
 import numpy as np
 
 from mreps.base.arrays import Array
@@ -46,6 +48,18 @@ def coarsened(grid: Grid, spacing_mm: float, points: Array | None = None) -> Gri
     counts = np.maximum(np.rint((high - low + 1) / steps), 1)
     start = np.where(steps > 1, (low + high - steps * (counts - 1)) / 2, low)
     return Grid(tuple(counts), grid.matrix @ affine(np.diag(steps), start))
+
+
+def in_world_order(image: Volume) -> Volume:
+    """Return a view of the same voxels, indexed as nearly along x, y and z as they can be, however stored."""
+    axes = image.matrix[:3, :3] / image.grid.spacing
+    order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[:, order].diagonal()).sum()))
+    signs, array = np.where(axes[:, order].diagonal() < 0, -1, 1), image.array.transpose(order)
+    turn = np.eye(3)[:, order]
+    first = turn @ ((signs < 0) * (np.array(array.shape) - 1))
+    return Volume(
+        np.flip(array, np.flatnonzero(signs < 0).tolist()), image.matrix @ affine(turn * signs, first)
+    )
 
 
 def _filtered(values: Array, tables: list[Array]) -> Array:

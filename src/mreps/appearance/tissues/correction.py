@@ -9,7 +9,7 @@ from mreps.appearance.tissues.classes import Classes
 from mreps.appearance.tissues.shading import blank_in, change_in, shading_of, usual_image
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array
-from mreps.imaging.resampling import averaged, coarsened, finite
+from mreps.imaging.resampling import averaged, coarsened, finite, in_world_order
 from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.learning.lattice import around
 
@@ -43,6 +43,7 @@ class Tissues:
 
     def standardised(self, scan: Scan, margin_mm: float, finest_mm: float) -> Source:
         """Return the region and a margin of a scan in the prior's frame, on voxels no finer than needed."""
+        scan = replace(scan, channels=tuple(map(in_world_order, scan.channels)))
         points, reach = (
             _points(self.region),
             around(self.region, self.region.corners, min(margin_mm, 1000)).corners,
