@@ -22,6 +22,7 @@ from mreps.imaging.transforms import affine, apply
 from mreps.imaging.volume import Modality, Scan
 
 _POOR_SHARE = 0.7  # of the lowest training score; below it an alignment is suspect
+_ANY_SUPPORT = 0.03  # from which a localiser that has learned one patient places another
 _PLAINLY = 0.05  # by which one agreement round the organs must pass another
 _ENOUGH_BONES = 0.08  # of the template's: so many, if they do not match, are another patient's
 OVERVIEW_VOXELS = 60  # across a whole scan
@@ -47,7 +48,7 @@ class Frame:
     centre: Array  # of that scan's image
     landmarks: Landmarks | None
     atlas: Atlas | None  # a template: of one patient or one scan, or where the user chose the alignment
-    localiser: Localiser | None = None  # in a population's prior, in its place
+    localiser: Localiser | None = None  # finds a population's organs, or another patient's
     scores: dict[str, float] = field(default_factory=dict)  # of each training scan, by its digest
     references: dict[str, Array] = field(default_factory=dict)  # `prior_to_scan` by the hash of a DICOM frame
     pictured: tuple[str, ...] = ()  # digests of the scans that the atlas may show
@@ -111,6 +112,11 @@ class Frame:
         notes += self._judge(match, other_patient or training, vouched=vouched)
         matrix, sure = match.matrix, match.same_patient or match.score >= self._needed
         same = match.same_patient or (known is not None and self.one_patient and not sure)
+        if self.localiser and self.one_patient and not (same or given or training):
+            # Another patient's organs lie otherwise among their bones.
+            found = self.localiser.find(overview_of(scan))
+            if found.support > _ANY_SUPPORT:
+                return Placement(found.prior_to_scan, match.score, False, notes, sure)
         if lying is not None and (known is not None or (same and self.align == "auto")):
             # Organs move against the bones, and a clinic often aligns by the organs.
             refined, near = self.atlas.refined(subject, lying)

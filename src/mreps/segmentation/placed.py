@@ -42,7 +42,7 @@ BETWEEN = (
     0.6,
 )  # the evidence's error between drawn planes: at least these shares of its SD and its misfit
 GAP = 1.5  # the sections' errors are long-tailed, so their gap from the evidence counts more
-UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice
+UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice; another patient, twice that
 SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 MENDED = 0.25  # of the tolerance: the likely error beside an edit
 
@@ -175,6 +175,7 @@ class Placed:
         """Return the organs with their verdicts, drawn apart."""
         findings, organs = {name: one.findings for name, one in found.items()}, {}
         norms = {name: organ.norms for name, organ in self.prior.organs.items()}
+        stranger = self.prior.frame.one_patient and not self.placement.same_patient
         for name, one in found.items():
             organ, others = one.organ, {key: each.organ for key, each in found.items() if key != name}
             touching = [
@@ -196,7 +197,7 @@ class Placed:
                 error_share(organ.surface, organ.risk.median_mm),
                 norms[name].surprise(one.findings, one.overlap),
             )
-            surprise += 0 if self.placement.sure or organ.marks else UNSURE
+            surprise += 0 if organ.marks else UNSURE * (2 * stranger + (not self.placement.sure))
             organs[name] = replace(organ, verdict=norms[name].verdict(share, surprise, alarm))
         prior, placement = self.prior, self.placement
         return separated(

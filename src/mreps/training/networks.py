@@ -58,10 +58,20 @@ def trained(
         Plan(learned, number, means, steps, spell.rates, cohort.frame.one_patient or len(cohort.samples) == 1)
         for number in reversed(range(len(learned.levels)))
     ]
-    if cohort.frame.method == "localiser":
+    if cohort.frame.method == "localiser" or (cohort.frame.one_patient and cohort.frame.align == "auto"):
         turned = are_turned([one.prior_to_scan for one in cohort.samples])
         localiser = replace(localiser or _localiser(cohort, means), turned=turned)
-        jobs.append((localiser, round(LOCALISER_STEPS * effort * len(means) ** 0.25), spell))
+        jobs.append(
+            (
+                localiser,
+                round(
+                    LOCALISER_STEPS
+                    * (0.5 * spell.share if cohort.frame.one_patient else effort)
+                    * len(means) ** 0.25
+                ),
+                spell,
+            )
+        )
     work = executor.map(partial(_train, cohort=cohort, tissues=tissues), jobs)
     done = list(tracked(work, len(jobs), progress, "Learning the appearance"))
     levels = tuple(one for one in reversed(done) if isinstance(one, Level))
