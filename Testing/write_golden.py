@@ -103,6 +103,8 @@ def write(folder):
     )
     found = mreps.segment({"result": image}, prior, jobs=1).only
     mreps.edit(found, image, "organ", points=[clinic.CENTRE - [0, 0, 11]], out=folder)
+    for overview in folder.glob("*results.*"):
+        overview.unlink()
     day = pelvis_day(1, spacing=COARSE)
     mreps.train(day.scan, day.labels, {"bladder": 1, "prostate": 2}, out=folder / "patient.mprior", jobs=1)
 

@@ -14,13 +14,14 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.images.scans import require_overlap
 from mreps.io.names import kind_of
+from mreps.io.stored.prior_file import Outdated
 from mreps.mechanics.organs import Organ
 from mreps.medial.mrep import MRep
 from mreps.medial.warp import Warp, atom_pairs
 from mreps.segmentation.cohort import scan_digest
 from mreps.segmentation.prior import Prior
 from mreps.workflows.inputs.listing import anchored
-from mreps.workflows.inputs.loading import load_prior
+from mreps.workflows.inputs.loading import require_cases, stored_prior
 from mreps.workflows.inputs.models import models_of
 from mreps.workflows.segmentation import Segmentation, as_stored
 from mreps.workflows.structure_sets import is_ct
@@ -45,7 +46,7 @@ def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
     """Take what `warp` does for a day. `scan` is that day's image, which picks among a prior's scans."""
     source = as_stored(anchored(source))
     if isinstance(source, Prior) or (isinstance(source, Path) and kind_of(source) == "prior"):
-        return _trained_on(load_prior(source), scan)
+        return _trained_on(require_cases(stored_prior(source), "stand for a day"), scan)
     models = models_of(source)
     if not isinstance(source, Segmentation):
         return Anatomy({name: model.surface for name, model in models.items()}, models)
@@ -63,7 +64,7 @@ def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
     )
 
 
-def _trained_on(prior: Prior, scan: Scan | None) -> Anatomy:
+def _trained_on(prior: Prior | Outdated, scan: Scan | None) -> Anatomy:
     samples, wanted = prior.cohort.samples, scan and scan_digest(scan)
     own = [one for one in samples if one.digest == wanted] or samples
     if len(own) != 1:

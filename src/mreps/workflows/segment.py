@@ -128,7 +128,7 @@ def segment(
     """
     if prior is None and contours is None and labels is None and not is_manifest(images):
         raise InputError(_NO_START)
-    trained = None if prior is None else prior_without_cases(prior)
+    trained = None if prior is None else prior_without_cases(prior, jobs, scheduler, progress)
     wanted = organs
     if trained is None:
         wanted = required_organs(organs, contours) if labels is None else given_organs(organs, labels)

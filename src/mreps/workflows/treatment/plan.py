@@ -130,7 +130,7 @@ def prior_for(
         raise Occupied(f"{folder} holds the course of another planning scan.")
     if given is not None:
         write_text(folder / _TRAINED, " ".join([own, *before[1:]] if before[:1] == [own] else [own]))
-        return prior_without_cases(given)
+        return prior_without_cases(given, executor, None, progress)
     if before != (now := [own, digest(masks)]) or not file.is_file():
         if file.exists() and not overwrite and before[1:]:
             raise Occupied(f"{file} was trained on other organs or contours than the plan has now.")
