@@ -72,14 +72,15 @@ def prior_readings(prior):
         mean, chart, evidence = organ.shape.mean, organ.shape.chart, [each[name] for each in said]
         tips, change = mean.tips[::12], 0.3 * np.sin(np.arange(chart.dimension))
         for number, one in enumerate(evidence):
-            yield f"{name}, match {number}", [*one.depth.sample(tips), *one.sd_at(tips)]
+            match = "quantiles" if one is evidence[-1] else f"match {number}"
+            yield f"{name}, {match}", [*one.depth.sample(tips), *one.sd_at(tips)]
         yield f"{name}, chart", chart.exp(change).tips[::12].ravel().tolist()
         yield (
             f"{name}, costs",
             [10 * np.log(change @ one.precision @ change) for one in (organ.space, organ.residues)],
         )
         depth, spacing = evidence[0].depth, appearance.spacing_mm
-        features = features_of(mean.implied, depth, evidence, depth, None, source.scan.grid, spacing)
+        features = features_of(mean.implied, depth, evidence[:-1], depth, None, source.scan.grid, spacing)
         yield f"{name}, doubt", (10 * organ.doubt.risk(features, spacing).median_mm[::200]).tolist()
         surround = Surround.of(source, depth)
         yield f"{name}, norms", [*np.nan_to_num(10 * (surround.profiles - organ.norms.profiles)).ravel()]

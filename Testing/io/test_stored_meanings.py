@@ -9,6 +9,7 @@ from write_golden import TODAY, prior_readings, readings, result_readings
 
 from mreps.appearance import surround, view
 from mreps.appearance.learned import features
+from mreps.appearance.quantiles.features import all_features
 from mreps.base.arrays import perpendiculars
 from mreps.io.stored.prior_file import read_prior
 from mreps.io.stored.results import read_result
@@ -16,11 +17,14 @@ from mreps.learning import stencil
 from mreps.uncertainty import patches
 
 WRITTEN = json.loads((TODAY / "readings.json").read_text())
+USUAL, QUANTILES = 0.05, 0.5  # mm, mostly; rounding moves the quantile match by 0.2 between platforms
 
 
 def changed(said):
     """Yield the parts that no longer say what they said."""
-    return (part for part, values in said if list(values) != pytest.approx(WRITTEN[part], abs=0.05))
+    for part, values in said:
+        if list(values) != pytest.approx(WRITTEN[part], abs=QUANTILES if "quantiles" in part else USUAL):
+            yield part
 
 
 def of_prior(prior):
@@ -48,10 +52,23 @@ def altered(function, change):
         ("learning.stencil.binomial", altered(stencil.binomial, lambda one: np.roll(one, 1, 0)), "match"),
         ("appearance.view.Source.squashed", altered(view.Source.squashed, np.tanh), "match"),
         ("appearance.learned.features.STAR", stencil.STAR[::-1], "match"),
+        (
+            "appearance.quantiles.match.all_features",
+            altered(all_features, lambda own: own[::-1]),
+            "quantiles",
+        ),
         ("appearance.surround.SIDES", surround.SIDES[::-1], "norms"),
         ("medial.tangent.perpendiculars", altered(perpendiculars, np.negative), "chart"),
     ],
-    ids=["order of filters", "smoothing", "squashing", "normals", "order of sides", "perpendiculars"],
+    ids=[
+        "order of filters",
+        "smoothing",
+        "squashing",
+        "normals",
+        "order of features",
+        "order of sides",
+        "perpendiculars",
+    ],
 )
 def test_a_changed_meaning_is_noticed(monkeypatch, target, meaning, part):
     monkeypatch.setattr(f"mreps.{target}", meaning)
