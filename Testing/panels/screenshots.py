@@ -72,16 +72,11 @@ def segmentation(user):
     user.choose(ui.compareCombo, "The start")
     user.click(ui.skeletonCheck)
     shoot(user, panel, "segmentation-advanced")
-
-
-def page(user):
-    """The page of a check of the example's day, whose bladder label has a leak."""
-    panel, day = user.open(SEGMENTATION).panel, new_day()
-    press(user, panel, panel.ui.exampleButton)
-    shoot_page(day, panel.state.prior)
+    shoot_page(new_day(), prior)
 
 
 def shoot_page(day, prior):
+    """Save the page of a check of the day's bladder, with a leak and without."""
     bladder = day.masks["bladder"]
     points = bladder.grid.world(np.argwhere(bladder.array))
     leak = (
@@ -120,6 +115,6 @@ def training(user):
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     with session() as someone:
-        for tutorial in sys.argv[1:] or ("segmentation", "page", "training"):
-            {"segmentation": segmentation, "page": page, "training": training}[tutorial](someone)
+        for tutorial in sys.argv[1:] or ("segmentation", "training"):
+            {"segmentation": segmentation, "training": training}[tutorial](someone)
             slicer.mrmlScene.Clear()
