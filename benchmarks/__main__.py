@@ -13,8 +13,8 @@ from mreps.base.processes import usable_cores
 GROUPS = {
     group.__name__: group
     for group in (
-        *(speed.start, speed.fit, speed.train, speed.segment, speed.dicom, speed.edit, speed.others),
-        *(speed.demo, speed.panels, peers.peers, scale.cases, scale.voxels, scale.phantoms),
+        *(speed.start, speed.fit, speed.train, speed.segment, speed.dicom, speed.edit, speed.check),
+        *(speed.others, speed.demo, speed.panels, peers.peers, scale.cases, scale.voxels, scale.phantoms),
     )
 }
 

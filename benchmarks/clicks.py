@@ -1,4 +1,4 @@
-"""Measure what five clicks gain, and fit the weights of `mreps.editing.pull` to those clicks.
+"""Measure what five clicks gain, and fit the numbers in `mreps.editing.weights` to those clicks.
 
 Give pairs of folders: results of `mreps segment`, and the data set (images/, labels/, dataset.json) that
 they are of. Each click is the true boundary's point at the worst error. The weights decide which clicks
@@ -45,7 +45,7 @@ def rightness(click, place, truth):
     """Return how nearly each of a click's choices is the right one."""
     feet, cuts = click.choices.feet, click.choices.cuts
     foot, cut = (feet[0], cuts[0]) if place is None else (place, truth.sample(place[None])[0] < 0.5)
-    width = pull.ALIKE * norm(foot - click.point) + click.voxel_mm / 2
+    width = pull.ALIKE / 2 * norm(foot - click.point) + click.voxel_mm / 2
     right, lengths = np.exp(-0.5 * (norm(feet - foot) / width) ** 2), norm(feet - click.point)
     if place is None and cut and lengths[0] > 2 * click.voxel_mm:  # any short way through background will do
         paths = click.point + np.linspace(0.15, 0.9, 6)[:, None, None] * (feet - click.point)

@@ -21,7 +21,7 @@ def peers(bench):
     if not (bench.real and find_spec("itk")):
         print("| Peers | not run: they need ../shared and the extra `peers` | | |")
         return
-    yield from _against(bench, bench.days, "atlas", "elastix's quick setting", 10)
+    yield from _against(bench, bench.days, "atlas", "elastix's quick setting", 30)
     yield from _against(bench, bench.hippocampus, "multiatlas", "fifteen quick elastix atlases", 30)
     for data in bench.sets:
         cases, out = data.test[:8], bench.new()

@@ -2,6 +2,7 @@
 
 import csv
 import statistics
+from itertools import product
 
 import numpy as np
 
@@ -15,7 +16,12 @@ def cases(bench):
     names = data.train[:few]
 
     def runs(copies):
-        images, labels = (bench.folder(data.files(kind, names), copies) for kind in ("images", "labels"))
+        images, labels = bench.new(), bench.folder(data.files("labels", names), copies)
+        for file, copy in product(data.files("images", names), range(copies)):
+            image = read_scan(file).image  # each copy differs a little, or it would be learned once
+            write_volume(
+                images / f"{copy or ''}{file.name}", image.with_array(image.array + np.float32(copy / 64))
+            )
         return {
             "Fit": command("fit", labels, *data.options(), "--out", bench.new()),
             "Train": command("train", images, labels, *data.options(), "--out", bench.new(".mprior")),

@@ -52,7 +52,7 @@ def segment(bench):
         for organ in data.organs:
             seconds = statistics.median(warm(mreps.segment, each, prior, organs=organ) for each in images)
             work = f"Segment the {organ} in memory, median of {len(images)} scans, {data.title}"
-            yield Row(work, "library", seconds, at_most=0.3)
+            yield Row(work, "library", seconds, at_most=0.2)
         one = {"organs": {data.organ: data.organs[data.organ]}}
         for how, options, target in [
             (" from three contours", {"prior": prior, "contours": drawn}, 1),
@@ -73,8 +73,8 @@ def dicom(bench):
     words = "--prior", bench.prior(bench.days), "--format", "rtstruct", "--out", bench.new(), "--overwrite"
     run = command("segment", bench.series(shape), *words, repeats=3)
     work = f"Three organs from a {' x '.join(map(str, shape))} DICOM series to RTSTRUCT"
-    yield Row(work, "command", run.seconds, at_most=4)
-    yield Row(work, "command", run.gigabytes, "GB", at_most=1.5)
+    yield Row(work, "command", run.seconds, at_most=2.5)
+    yield Row(work, "command", run.gigabytes, "GB", at_most=1)
 
 
 def edit(bench):
@@ -93,6 +93,19 @@ def edit(bench):
         )
         words = "--prior", path, "--organ", data.organ, "--points", click, "--out", bench.new()
         yield Row(work, "command", command("edit", done.folder, file, *words).seconds)
+
+
+def check(bench):
+    for data in bench.sets:
+        cases, words = bench.labelled(data, data.test), ("--prior", bench.prior(data), *data.options())
+        out, count = bench.new(), len(data.test)
+        run = command("check", *cases, *words, "--out", out)
+        yield Row(f"Check one organ in a batch, {data.title}", "command", run.seconds / count, at_most=0.5)
+        run = command("segment", cases[0], "--from", cases[1], *words, "--out", bench.new())
+        yield Row(f"Mend one organ's labels in a batch, {data.title}", "command", run.seconds / count)
+        yield Row(
+            f"Write the page of {count} results, {data.title}", "command", command("review", out).seconds
+        )
 
 
 def others(bench):
@@ -122,19 +135,23 @@ def others(bench):
         "Study three organs, with ten samples of each": ["study", prior, "--samples", 10],
         "Warp between two days of three organs": ["warp", *(results / case for case in data.test[:2])],
     }.items():
-        yield Row(work, "command", command(*words, "--out", bench.new()).seconds)
+        seconds = command(*words, "--out", bench.new()).seconds
+        yield Row(work, "command", seconds, at_most=len(data.test) / 4 if words[0] == "compare" else None)
     yield Row("Describe a prior", "command", command("info", prior).seconds)
 
 
 def demo(bench):
-    yield Row("`mreps demo`", "command", command("demo", "--out", bench.new()).seconds, at_most=60)
+    out = bench.new()
+    yield Row("`mreps demo`", "command", command("demo", "--out", out).seconds, at_most=60)
+    run = command("course", out / "export", "--prior", out / "pelvis.mprior", "--out", bench.new())
+    yield Row("Follow the demo's course, with its dose", "command", run.seconds)
 
 
 def panels(bench):
     data = bench.days
     words = ROOT / "Testing/panels/timing.py", data.file("images", data.test[0]), bench.prior(data)
     found = json.loads(python(*words).splitlines()[-1])
-    targets = {"segment": found["segment_library"] + 0.5, "edit": 0.2, "cancel": 1}
+    targets = {"segment": found["segment_library"] + 0.5, "edit": 0.1, "cancel": 1}
     for name, seconds in found.items():
         through = "library" if name == "segment_library" else "panel, in the test host"
         work = f"{name.removesuffix('_library').replace('_', ' ').capitalize()}, three organs of {data.title}"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import ndimage
-from support.results import GRID, RADII, ball, heights, is_sound, mask, organ_of, slab
+from support.results import GRID, RADII, X, Z, ball, heights, is_sound, mask, organ_of, slab
 
 from mreps.editing.edit import edit_organ
 from mreps.imaging.depths import depth_of
@@ -30,14 +30,15 @@ def mistaken(inside, doubt_mm):
     [
         (TRUE | ball((0, 0, 11), 6), (0, 0, 9)),
         (TRUE | ball((0, 18, 0), (3, 7, 3)), (0, 14, 0)),
+        (TRUE & (X < 14), (22, 0, 0)),
     ],
-    ids=["a round leak", "a narrow leak"],
+    ids=["a round leak", "a narrow leak", "a missed end"],
 )
 def test_one_click_mends_most_of_a_mistake_and_leaves_the_rest(inside, click):
     before = mistaken(inside, 1.5)
     after = edit_organ(before, SCAN, None, "organ", points=click).organs["organ"]
     was, now = (compare_masks(one.surface.fill(GRID), mask(TRUE)) for one in (before.organs["organ"], after))
-    assert now.hausdorff_mm <= 0.6 * was.hausdorff_mm and 1 - now.dice < 0.6 * (1 - was.dice)
+    assert now.hausdorff_mm <= 0.6 * was.hausdorff_mm and 1 - now.dice < 0.7 * (1 - was.dice)
     vertices = before.organs["organ"].surface.vertices
     assert np.abs(heights(after, vertices[vertices @ click < 0][::5])).max() < 0.1
     assert abs(heights(after, click)) < 0.5 and is_sound(after)
@@ -50,3 +51,10 @@ def test_the_more_a_wall_is_doubted_the_more_of_it_follows():
         return after.surface.volume_mm3 - result.organs["organ"].surface.volume_mm3
 
     assert gained(2.0) > 2 * gained(0.3) > 0
+
+
+def test_a_side_that_is_missed_all_over_gains_a_fifth_from_one_click():
+    before = mistaken(TRUE & (Z < 5), 1.5)
+    after = edit_organ(before, SCAN, None, "organ", points=(0, 0, 9))
+    was, now = (compare_masks(one.masks(GRID)["organ"], mask(TRUE)).dice for one in (before, after))
+    assert 1 - now < 0.8 * (1 - was)

@@ -42,6 +42,11 @@ def test_a_spoilt_label_is_caught_and_left_as_it_is(kind):
     assert np.array_equal(found.surface.fill(GRID).array, SPOILT[kind])
 
 
+def test_a_narrow_leak_is_caught_though_it_costs_little_dice():
+    leaking = TRUE | ball((0, 0, 14), (2.5, 2.5, 12))
+    assert dice(leaking, TRUE) > 0.98 and organ(checked, leaking, own()).verdict.grade == "doubtful"
+
+
 def test_the_first_patch_lies_on_the_leak():
     assert organ(checked, SPOILT["leak"], own()).patches[0].centre[2] > 15
 

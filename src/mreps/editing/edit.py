@@ -29,6 +29,7 @@ from mreps.uncertainty.verdict import Alarm
 
 MOST_PINS = 100  # points that stand for one painting in later edits
 MOST_PULLS = 12  # clicks in one edit; more of them trace the boundary, as a contour does
+LEFT_TIPS = 0.02  # the share of the m-rep's tips that an edit may leave a voxel behind, as residue
 REDRAWN = 0.15  # the share of an organ's volume that an edit must change to answer an alarm
 
 
@@ -210,7 +211,9 @@ def _recorded(before: OrganResult, organ: OrganResult, edit: Edit, points: Array
         verdict = replace(
             verdict, alarm=Alarm("doubtful", f"it was mended after this was found: {verdict.alarm.reason}")
         )
-    model = model_on(organ.depth, organ.model, grid) if moved.max() > voxel / 2 else organ.model
+    tips = organ.model.tips
+    left = np.abs(organ.depth.sample(tips)) - np.abs(before.depth.sample(tips)) > voxel
+    model = model_on(organ.depth, organ.model, grid) if left.mean() > LEFT_TIPS else organ.model
     return replace(organ, model=model, risk=risk, verdict=verdict, edits=(*organ.edits, edit), notes=notes)
 
 

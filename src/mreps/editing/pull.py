@@ -1,7 +1,7 @@
 """Taking a boundary through a click, with all of the leak or the missed lobe that the click is about.
 
 Two regressions decide: which place of the boundary the click is meant to bring back, and how far the
-mistake extends round it. One set of weights serves all organs; `python -m benchmarks.clicks` fits them.
+mistake extends round it.
 """
 
 from dataclasses import dataclass
@@ -13,36 +13,24 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 from mreps.base.arrays import Array, dot, norm, unit
+from mreps.editing.weights import CUT_WEIGHTS, FOOT_WEIGHTS, GROW_WEIGHTS
 from mreps.imaging.depths import ball_radius, extent_along, on_box, solid
 from mreps.imaging.resampling import averaged
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.learning.lattice import around
-from mreps.learning.stencil import SHELL, binomial
+from mreps.learning.stencil import SHELL, STAR, binomial
 from mreps.segmentation.result import OrganResult
 
-# In the order of the features: the nearest wall's, a leak's and a hollow's; then those of `Pull.features`.
-FOOT_WEIGHTS = np.concatenate(
-    [
-        [0.22, 2.27, -1.13, 1.98, 4.61, -0.35, -1.61],
-        [1.32, -0.97, -0.5, -1.34, 0.43, 1.14, -2.34, 0.09, 2.07, 4.76, -3.85, -1.96, 0.11, 0.82],
-        [-1.54, -1.84, -0.74, -0.77, 0.37, 0.46, -1.22, 1.23, 1.3, 0.32, -2.77, 0.04, -0.52, 0.68],
-    ]
-)
-CUT_WEIGHTS = np.array(
-    [-2.42, 1.23, -1.1, -0.38, -0.2, -0.11, 0.06, 1.27, 0.12, 0.33, 1.01, -0.16, 1.14, 0.18, 1.45, 1.44]
-)
-GROW_WEIGHTS = np.array(
-    [-3.79, 3.46, -1.05, -0.35, -0.69, -0.08, 0.35, 1.36, -0.42, 0.01, -0.26, 0.2, -1.2, -0.12, 3.73, 2.13]
-)
-VERTICES, CANDIDATES, DRAWS = 2000, 150, 16
+VERTICES, CANDIDATES, DRAWS = 2000, 150, 16  # that stand for a boundary, its far places, and their chances
 CLOSE = 0.2  # of a voxel: a boundary that passes this near is left alone
-ALIKE = 0.35  # of a pull's length: feet that lie nearer to each other mend the same mistake
+ALIKE = 0.7  # of a pull's length: feet that lie nearer to each other mend the same mistake
 REACH = (2.5, 0.2)  # nothing moves beyond so many lengths of the pull, and so many radii
-CORE = (0.2, 0.7)  # the SD of what always follows the click: in lengths, plus voxels
-SURE = (0.4, 0.9)  # the chances that a small and a large mistake away from the nearest wall must have
-DEEPEST = 0.15  # radii: the most that this core moves; a channel goes on from there
-CHANNEL = 0.12  # radii: the radius of its mouth
+CORE = (0.17, 0.6)  # the SD of what always follows the click: in lengths, plus voxels
+SURE = (0.65, 0.97)  # the chances that a small and a large mistake away from the nearest wall must have
+DEEPEST = (0.2, 0.07)  # radii: the most that this core grows and cuts; a channel goes on from there
+CHANNEL = 0.07  # radii: the radius of its mouth
+BEND = 0.4  # radii: a far pull passes the click no further than a wall with this radius of curvature
 CELLS = 10  # along that reach
 
 
@@ -176,15 +164,20 @@ class Click:
 
     def pull(self) -> "Pull | None":
         """Return the likeliest mending; None if the boundary passes through the click, and seems right."""
-        feet, cuts = self.choices.feet, self.choices.cuts
-        alike = np.exp(-0.5 * (cdist(feet, feet) / (ALIKE * norm(feet - self.point) + 1e-3)) ** 2)
-        support = (alike * (cuts[:, None] == cuts)) @ self.choices.chances
-        best = int(support.argmax())
-        if support[best] < np.interp(norm(feet[best] - self.point) / self.radius_mm, (0.2, 0.9), SURE):
-            best = 0
-        if not best and abs(self._nearest[0]) < CLOSE * self.organ.depth.grid.spacing.min():
+        feet, cuts, chances = self.choices.feet, self.choices.cuts, self.choices.chances
+        away = feet - self.point
+        alike = np.exp(-0.5 * (cdist(feet, feet) / (ALIKE * norm(away) + 1e-3)) ** 4) * (
+            cuts[:, None] == cuts
+        )
+        alike[0], alike[:, 0] = 0, 0
+        best = int((alike @ chances).argmax())
+        votes = alike[best] * chances
+        if votes.sum() > np.interp(norm(away[best]) / self.radius_mm, (0.2, 0.9), SURE):
+            middle = unit(votes @ away) * np.average(norm(away), weights=votes)
+            return Pull(self, self.point + middle, bool(cuts[best]), far=True)
+        if abs(self._nearest[0]) < CLOSE * self.organ.depth.grid.spacing.min():
             return None
-        return Pull(self, feet[best], bool(cuts[best]))
+        return Pull(self, feet[0], bool(cuts[0]), far=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,6 +200,7 @@ class Pull:
     click: Click
     foot: Array
     cuts: bool  # or else the organ grows
+    far: bool  # or else it is the nearest wall
 
     @cached_property
     def length_mm(self) -> float:
@@ -261,6 +255,15 @@ class Pull:
             axis=1
         ) / DRAWS
 
+    @property
+    def _edge(self) -> float:
+        """From 0 to 1: how plainly the image changes at the click, from like the organ to unlike it."""
+        click, way = self.click, unit(self.foot - self.click.point)
+        steps = click.voxel_mm + np.array([0, 0.15, 0.3]) * self.length_mm
+        points = click.point + np.multiply.outer([steps, -steps], way)[:, :, None] + click.voxel_mm / 2 * STAR
+        towards, beyond = np.abs(click.contrast(points).mean(axis=(1, 2)))
+        return float(np.clip(towards - beyond if self.cuts else beyond - towards, 0, 1))
+
     @cached_property
     def features(self) -> Array:
         """What bears on the log odds that each cell has the wrong side."""
@@ -271,7 +274,11 @@ class Pull:
             binomial(each.reshape(self.grid.shape), (1, 1, 1)).ravel()
             for each in (click.doubts[feet], facing, click.contrast(self.points))
         )
-        surprise = np.log(length / np.median(click.organ.risk.median_mm))
+        errors = click.organ.risk.median_mm
+        surprise = np.log(
+            length / np.sqrt(np.median(errors) * errors[click.organ.surface.tree.query(self.foot)[1]])
+        )
+        oddness, edge = np.abs(contrast).clip(0, 1.5), self._edge
         return np.column_stack(
             np.broadcast_arrays(
                 depths / length,
@@ -286,10 +293,13 @@ class Pull:
                 along.clip(None, 0),
                 doubt,
                 facing,
-                np.abs(contrast).clip(0, 1.5),
+                oddness,
                 np.clip((self.points - click.point) @ unit(click.across + 1e-9) / click.voxel_mm, -1, 1)
                 * np.tanh(3 * way @ click.across),
                 *self._in_balls,
+                edge,
+                edge * oddness,
+                self._in_balls[1] * np.clip(4 * along, -1, 1),
             )
         )
 
@@ -299,10 +309,15 @@ class Pull:
         click, depths, (along, aside) = self.click, self._feet[0], self._place
         weights, apart = CUT_WEIGHTS if self.cuts else GROW_WEIGHTS, norm(self.points - click.point)
         shifts = np.maximum(depths - self.features @ weights * self.length_mm / weights[0], 0)
+        if self.far:
+            bend = (aside * self.length_mm) ** 2 / (2 * BEND * click.radius_mm)
+            shifts = np.minimum(shifts, np.maximum(depths + along * self.length_mm + bend, 0))
         shifts *= np.clip(3 - 3 * apart / self.reach_mm, 0, 1)
-        lacking = min((depths - shifts)[len(shifts) // 2], DEEPEST * click.radius_mm + click.voxel_mm)
+        deepest = DEEPEST[self.cuts] * click.radius_mm + click.voxel_mm
+        lacking = min((depths - shifts)[len(shifts) // 2], deepest)
         squares = aside**2 + (along - along.clip(0, lacking > 0)) ** 2
-        core = np.exp(-0.5 * squares / (CORE[0] + CORE[1] * click.voxel_mm / self.length_mm) ** 2)
+        width_mm = CORE[0] * min(self.length_mm, click.radius_mm / 2) + CORE[1] * click.voxel_mm
+        core = np.exp(-0.5 * squares * (self.length_mm / width_mm) ** 2)
         shifts = np.maximum(shifts + lacking * np.maximum(core - 0.05, 0) / 0.95, 0)
         if len(held := click.held[norm(click.held - click.point) > click.voxel_mm]):
             to_held = cKDTree(held).query(self.points)[0] / np.minimum(apart + 1e-9, self.length_mm)

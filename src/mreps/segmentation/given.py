@@ -29,7 +29,8 @@ Labels = Mapping[str, Volume]
 
 ISLANDS = 0.01  # the share of a label's volume in other pieces from which it is called to notice
 STYLE = 0.05  # radii by which two sound boundaries differ, however sure the result is
-SOUND = 0.48  # the most `_surprise` that a sound label has
+SOUND = 0.46  # the most that a sound label's gaps have of minus the mean log likelihood
+LEAK = (0.03, 6.0)  # and no larger share of its boundary is off by so many allowances
 BELIEVED = (1.5, 3.0)  # gaps, in allowances, at which a label is followed fully and not at all
 AGREEING = (0.4, 0.8)  # a label with less of the boundary within so many allowances is wrong as a whole
 SMOOTH = 0.12  # radii over which the gap is averaged
@@ -72,11 +73,7 @@ def _mended(
 ) -> OrganResult:
     depth = _depth(name, label)
     depth = solid(depth) or depth
-    if (
-        own is None
-        or own.verdict.grade == "failed"
-        or _surprise(gaps := _gaps(surface_of(depth), own)) <= SOUND
-    ):
+    if own is None or own.verdict.grade == "failed" or _is_sound(gaps := _gaps(surface_of(depth), own)):
         return _judged(depth, _model(depth, own, grid), own, grid, tolerance_mm)
     if np.quantile(gaps[1], AGREEING[0]) > AGREEING[1]:
         return replace(own, notes=(*own.notes, "The given label is off all round, and was not followed."))
@@ -130,7 +127,7 @@ def _judged(
     alarm = None
     if own.verdict.grade == "failed":
         alarm = Alarm("doubtful", f"the prior cannot confirm it: in its own result, {own.verdict.reason}")
-    elif _surprise(_gaps(surface, own)) > SOUND:
+    elif not _is_sound(_gaps(surface, own)):
         alarm = Alarm("doubtful", f"it differs from what the image shows (Dice {dice:.2f})")
     lost = np.sqrt(max((1 - dice) ** 2 - (1 - expected) ** 2, ((1 - expected) / 2) ** 2))
     verdict = Verdict(float(1 - lost), GOOD_FROM, alarm)
@@ -153,9 +150,10 @@ def _gaps(label: Surface, own: OrganResult) -> tuple[Array, Array]:
     ) / allowances[ours]
 
 
-def _surprise(gaps: tuple[Array, Array]) -> float:
-    """Return minus their mean log likelihood, with heavy tails: the result errs in places too."""
-    return max(float(np.mean(np.log1p((each / 2) ** 2))) for each in gaps)
+def _is_sound(gaps: tuple[Array, Array]) -> bool:
+    """Weigh the gaps by a likelihood with heavy tails, since the result errs in places too."""
+    surprise = max(np.mean(np.log1p((each / 2) ** 2)) for each in gaps)
+    return bool(surprise <= SOUND and np.quantile(gaps[0], 1 - LEAK[0]) <= LEAK[1])
 
 
 def _depth(name: str, label: Volume) -> Volume:
