@@ -16,6 +16,7 @@ from mreps.imaging.marks import Landmarks
 from mreps.imaging.masks import points_in
 from mreps.imaging.transforms import apply
 from mreps.io.stored.prior_file import read_prior
+from mreps.radiotherapy.structures import Structure, StructureSet
 from mreps.workflows.priors import Summary
 
 NAMES = ("top", "left", "front")
@@ -35,7 +36,10 @@ def population():
         for at, one in enumerate(2 * prior.cohort.samples)
     )
     frame = replace(prior.frame, landmarks=samples[0].landmarks, references={"a" * 24: np.eye(4)})
-    return replace(prior, cohort=replace(prior.cohort, frame=frame, samples=samples))
+    plan = StructureSet(
+        (Structure("PTV", 1, surface=clinic.ellipsoid_surface()),), samples[0].digest, np.eye(4)
+    )
+    return replace(prior, cohort=replace(prior.cohort, frame=frame, samples=samples), plan=plan)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +56,7 @@ def test_nothing_of_one_scan_is_left(population, public):
     tags = set()
     json.loads(text, object_hook=lambda part: tags.add(part["$"]))
     assert tags.isdisjoint(
-        {"volume", "scan", "sample", "label", "fit", "trial", "probes", "patient template"}
+        {"volume", "scan", "sample", "label", "fit", "trial", "probes", "patient template", "surface"}
     )
     assert not any(word in text for word in ("a" * 24, *(one.digest for one in population.cohort.samples)))
     assert not any(

@@ -43,10 +43,11 @@ def published(prior: Prior, description: str, licence: str) -> Prior:
         accuracy[name] = Accuracy(
             len(cohort.having(name)), len(dice), float(np.median(dice)) if dice else None
         )
-    return replace(
-        prior,
+    return Prior(  # anew, so that only what is named here is published
         cohort=replace(cohort, frame=_anonymous(cohort), samples=()),
         organs={name: replace(organ, trials=(), pool=()) for name, organ in prior.organs.items()},
+        appearance=prior.appearance,
+        digest=prior.digest,
         publication=Publication(description, licence, len(cohort.samples), accuracy),
     )
 
