@@ -10,9 +10,9 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Volume
 
 PIXEL_MM = 2.0
-SKIN_HU, PADDING_HU = -550, -1000
+AIR_HU, DARKEST_HU = -1000, -900  # shading can bring a cone-beam CT's fat nearly so low
 CHANGE_MM = 20.0  # how far the skin may lie from where the warp puts it; beyond are the couch and blankets
-RIM_MM = 8.0  # of a cone-beam CT's view, where its values are not to be trusted
+RIM_MM = (8.0, 20.0)  # of the view, where values are not to be trusted; more if it cuts the body off
 THINNEST_MM = 6.0  # a couch's shell and a mask are thinner
 
 
@@ -26,30 +26,35 @@ def body_in(image: Volume, expected: Surface) -> Surface:
     if low[2] >= high[2]:
         return expected
     grid = coarse.grid.cropped(tuple(map(slice, low, high)))
-    values = coarse.resampled(grid, order=0, outside=PADDING_HU).array
-    seen = coarse.with_array(_view(coarse)).resampled(grid, order=0, outside=0).array > 0
+    values = coarse.resampled(grid, order=0, outside=AIR_HU).array
+    depths = coarse.with_array(_depths(coarse)).resampled(grid, order=0, outside=-1).array
     planned = expected.fill(grid).array
+    cut_off = np.sum(planned & (depths < 0), axis=(0, 1)) > 0.02 * planned.sum(axis=(0, 1))
+    seen = depths > np.where(cut_off, RIM_MM[1], RIM_MM[0])
     change, thinnest = (
         (*(2 * np.rint(mm / grid.spacing[:2]).astype(int) + 1), 1) for mm in (CHANGE_MM, THINNEST_MM / 2)
     )
-    solid = np.where(seen, values > SKIN_HU, planned) & ndimage.maximum_filter(planned, change)
+    halfway = (ndimage.maximum_filter(values, thinnest).clip(None, 0) + AIR_HU) / 2
+    solid = np.where(seen, values > halfway.clip(DARKEST_HU), planned) & ndimage.maximum_filter(
+        planned, change
+    )
     solid |= ndimage.minimum_filter(planned, change)
     solid = ndimage.maximum_filter(ndimage.minimum_filter(solid, thinnest), thinnest)
     return surface_of(Volume(_filled(_touching(solid, planned)), grid.matrix)) or expected
 
 
-def _view(image: Volume) -> Array:
-    """Return where the scanner saw: in each slice a disc about its axis, out to the last unpadded pixel."""
-    shown = image.array > max(image.array.min(), PADDING_HU)
+def _depths(image: Volume) -> Array:
+    """Return how far within the scanner's view each voxel lies: a disc, out to the last unpadded pixel."""
+    shown = image.array > max(image.array.min(), AIR_HU)
     places = np.moveaxis(np.indices(shown.shape[:2]), 0, -1) * image.grid.spacing[:2]
     anywhere = shown.any(axis=2)
     if not len(rim := places[anywhere & ~ndimage.binary_erosion(anywhere)]):
-        return shown
+        return np.full(shown.shape, -1.0)
     centre = rim.mean(axis=0)
     for step in range(2, 300):  # towards the centre of the least enclosing circle (Badoiu and Clarkson)
         centre = centre + (rim[norm(rim - centre).argmax()] - centre) / step
     radii = norm(places - centre).astype(np.float32)[..., None]
-    return radii < (shown * radii).max(axis=(0, 1)) - RIM_MM
+    return (shown * radii).max(axis=(0, 1)) - radii
 
 
 _IN_PLANE = np.pad(ndimage.generate_binary_structure(2, 1)[..., None], ((0, 0), (0, 0), (1, 1)))

@@ -78,8 +78,12 @@ def _dose(course: Course) -> Iterator[str]:
         return
     yield "<h2>Dose</h2>"
     yield f"<p>{_CARRIED}</p>"
+    ends = [0.5, len(_fractions(course)) + 0.5]
+    limit = Curve(ends, [sums.LEAST_COVERAGE] * 2, _RED, line="dotted", label="limit")
     coverage = [
-        chart(name, _by_day(course, attrgetter("coverage"), name, 100), "Day", "D95, % of the plan's")
+        chart(
+            name, [*_by_day(course, attrgetter("coverage"), name, 100), limit], "Day", "D95, % of the plan's"
+        )
         for name in dict.fromkeys(name for day in course.days for name in day.coverage)
     ]
     yield from _rows(coverage, "Each target's coverage, day by day.")

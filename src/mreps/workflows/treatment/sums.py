@@ -22,7 +22,7 @@ from mreps.workflows.treatment.plan import Plan
 
 PAGE_FILE, DOSE_FILE = "course.html", "dose.dcm"
 LEAST_COVERAGE = 95.0  # % of a target's planned D95
-HOTTER = 5.0  # % of the prescription by which an organ's D2cc may exceed the plan's
+HOTTER = 10.0  # % of the prescription by which an organ's D2cc may exceed the plan's
 VOLUME_RATIO, TARGET_SHIFT_MM, BONES_MM, GAP_MM = 1.5, 7.0, 5.0, 2.0
 
 Status = Literal["counted", "missing", "set aside"]
