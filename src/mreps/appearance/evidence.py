@@ -1,7 +1,7 @@
 """What an image match is asked, what it answers, and how several answers become one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from mreps.imaging.depths import depth_on, solid
 from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Volume
 from mreps.learning.lattice import lattice
-from mreps.medial.distance import signed_distance
 from mreps.medial.mrep import MRep
 
 MARGIN = 4  # voxels of its own lattice by which evidence reaches beyond the organ
@@ -41,9 +40,10 @@ class Evidence:
         cls, found: Boundary, model: MRep, source: Source, spacing_mm: float, sd_mm: float
     ) -> "Evidence":
         """Return the evidence of a match that moves each of a model's vertices; `sd_mm` is at full trust."""
-        surface = replace(model.implied, vertices=found.points)
-        grid = lattice(source.scan.grid, spacing_mm, surface.vertices, MARGIN * spacing_mm)
-        depth = signed_distance(surface, grid, MARGIN * spacing_mm)
+        grid = lattice(source.scan.grid, spacing_mm, found.points, MARGIN * spacing_mm)
+        depth, shown = model.signed_distance(grid, MARGIN * spacing_mm, found.points), model.exposed
+        normals = model.outward[:, None] * found.normals
+        found = Boundary(*(each[shown] for each in (found.points, normals, found.areas, found.trust)))
         return cls(depth, sd_mm / np.sqrt(max(np.average(found.trust, weights=found.areas), 1e-3)), found)
 
 

@@ -183,7 +183,9 @@ def _heights(example: Example, surface: Surface) -> Array:
     depth = depth_of(
         example.mask.with_array(example.mask.array - np.float32(0.5)), 3 * example.mask.grid.spacing.min()
     )
-    return example.model.mesh.smoothed(depth.sample(surface.vertices).astype(float), 2)
+    return example.model.mesh.smoothed(
+        example.model.outward * depth.sample(surface.vertices).astype(float), 2
+    )
 
 
 def _tissue(view: View) -> Volume:

@@ -9,7 +9,7 @@ from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.editing.marks import place_of
 from mreps.imaging.boundary import Boundary
-from mreps.imaging.cleaning import organ_mask
+from mreps.imaging.cleaning import Anatomy, Keep, organ_mask
 from mreps.imaging.depths import depth_of, depth_on, solid
 from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Grid, Volume
@@ -35,8 +35,9 @@ class Paint:
         shown = shown.cropped(shown.grid.box(np.concatenate(voxels), 3 * shown.grid.spacing.max()))
         painted = _on(painted, shown.grid)
         changed = painted.array != shown.array
+        keep: Keep = "pieces" if len(Anatomy.of(shown).pieces) > 1 else "solid"
         try:
-            whole = _on(organ_mask(painted)[0], shown.grid)
+            whole = _on(organ_mask(painted, keep=keep)[0], shown.grid)
         except InputError as error:
             raise InputError(f"The painted {name} cannot be fitted. {error}") from None
         undone, notes = whole.array != painted.array, []
@@ -50,7 +51,7 @@ class Paint:
         ):
             if lost.sum() > allowed:
                 fault = fault.format(place_of(shown.grid.world(np.argwhere(lost)[0])))
-                raise InputError(f"The painted {name} has {fault}: an m-rep is one solid piece.")
+                raise InputError(f"The painted {name} has {fault}: an edit adds no piece or cavity.")
         if undone.any():
             place = place_of(shown.grid.world(np.argwhere(undone)[0]))
             notes.append(

@@ -22,8 +22,6 @@ from mreps.medial.legality import is_legal
 from mreps.medial.mrep import MRep
 from mreps.shape.prior import ShapePrior
 
-__all__ = ["Fit", "first_model", "fit_mask", "fit_to_prior", "measured"]
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:

@@ -30,8 +30,6 @@ from mreps.medial.mrep import MRep
 from mreps.shape.mean import aligned, frechet_mean
 from mreps.shape.prior import ShapePrior
 
-__all__ = ["fit_population", "fit_to_prior"]
-
 PILOTS = 5  # cases that choose the figure and move the reference to the mean
 PAYS = 0.05  # the share of the cost of the misses that a subfigure must save
 

@@ -30,7 +30,7 @@ class Target:
     @classmethod
     def of(cls, mask: Volume, landmarks: Landmarks | None = None, *, pieces: bool = False) -> "Target":
         """Clean a user's mask, and find its boundary."""
-        return cls.of_clean(*organ_mask(mask, pieces=pieces), landmarks)
+        return cls.of_clean(*organ_mask(mask, keep="all" if pieces else "solid"), landmarks)
 
     @classmethod
     def of_clean(

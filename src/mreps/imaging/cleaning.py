@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
+from mreps.imaging.depths import LEAST_PIECE
 from mreps.imaging.masks import is_cut, occupied_box, padded, points_in, signed_distance, slice_areas
 from mreps.imaging.volume import Grid, Volume
 
@@ -16,6 +18,9 @@ PLAUSIBLE_MM = (1.0, 1000.0)  # an organ's longest extent
 LARGE_PART = 0.4  # of the largest piece: too much to leave out of a solid organ
 SPECK = 0.05  # of the largest piece: a smaller one is dropped
 PINHOLE = 10  # voxels: a smaller cavity or tunnel is filled
+
+Keep = Literal["solid", "pieces", "all"]
+"""One solid piece; the large pieces, each solid, as a result holds them; or all but specks and pinholes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +79,8 @@ class Anatomy:
         return self.mask.with_array(inside), tuple(notes)
 
 
-def organ_mask(mask: Volume, *, pieces: bool = False) -> tuple[Volume, tuple[str, ...]]:
-    """Return one solid organ, and notes. With `pieces`, it loses only its specks and pinholes.
+def organ_mask(mask: Volume, *, keep: Keep = "solid") -> tuple[Volume, tuple[str, ...]]:
+    """Return the organ without what it should not keep, and notes.
 
     It is cropped, and touches the grid's edge only where it is cut.
     """
@@ -90,14 +95,14 @@ def organ_mask(mask: Volume, *, pieces: bool = False) -> tuple[Volume, tuple[str
         notes.append(f"{skipped} skipped slices were filled in between the labelled ones.")
     anatomy = Anatomy.of(mask.with_array(inside))
     sizes, largest = anatomy.pieces, anatomy.pieces.max()
-    if not pieces and (second := np.sort(sizes)[-2:-1].sum()) > LARGE_PART * largest:
+    if keep == "solid" and (second := np.sort(sizes)[-2:-1].sum()) > LARGE_PART * largest:
         millilitres = mask.grid.voxel_mm3 / 1000
         raise InputError(
             f"The mask has two large parts ({largest * millilitres:.3g} and {second * millilitres:.3g} mL). "
             "Which is meant? Give each its own label."
         )
-    kept = sizes >= SPECK * largest if pieces else np.arange(len(sizes)) == sizes.argmax()
-    organ, changes = anatomy.keeping(kept, pieces & (anatomy.cavities >= PINHOLE))
+    least = {"solid": 1, "pieces": LEAST_PIECE, "all": SPECK}[keep] * largest
+    organ, changes = anatomy.keeping(sizes >= least, (anatomy.cavities >= PINHOLE) & (keep == "all"))
     if largest < 8:
         raise InputError(f"The organ has only {largest} voxels. Label it on a finer grid.")
     organ, notes = _with_margin(organ), [*notes, *changes]
@@ -107,13 +112,13 @@ def organ_mask(mask: Volume, *, pieces: bool = False) -> tuple[Volume, tuple[str
 
 
 def usable_masks(
-    masks: Mapping[str, Volume], image: Grid | None = None, *, pieces: bool = False
+    masks: Mapping[str, Volume], image: Grid | None = None, *, keep: Keep = "solid"
 ) -> tuple[dict[str, tuple[Volume, tuple[str, ...]]], list[str]]:
     """Return `organ_mask` of one case's organs, and why any was skipped. Raise InputError if all are."""
     usable, faults = {}, []
     for name, mask in masks.items():
         try:
-            organ, notes = organ_mask(mask, pieces=pieces)
+            organ, notes = organ_mask(mask, keep=keep)
             if image and image.contains(points_in(organ)).mean() < 0.5:
                 raise InputError("It lies outside the image. Check that the labels belong to this scan.")
             usable[name] = organ, notes

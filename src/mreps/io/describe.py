@@ -162,7 +162,7 @@ def _prior(path: Path) -> Lines:
             cases, accuracy = len(samples), f"median Dice of the fits {dice:.3f}"
         figure, label = shape.mean.figure, "" if organ.value is None else f" (label {organ.value})"
         yield (
-            f"{name}{label}: {figure.rows} x {figure.cols} {figure.kind}, "
+            f"{name}{label}: {figure}, "
             f"{millilitres(shape.mean.surface.volume_mm3)}, {counted(cases, 'case')}, "
             f"{counted(len(shape.variances), 'mode')}, {accuracy}"
         )

@@ -103,6 +103,11 @@ class Figure:
         """The host alone, and then each subfigure."""
         return (replace(self, subfigures=()), *self.subfigures)
 
+    @property
+    def solids(self) -> int:
+        """How many figures are no indentations: the most pieces that the organ can have."""
+        return sum(not part.indentation for part in self.parts)
+
     def split(self, rows: Array, count: str) -> list[Array]:
         """Return each part's rows of an array that has one for each of the "atoms", "spokes" or "lengths"."""
         return np.split(rows, np.cumsum([getattr(part, count) for part in self.parts[:-1]], dtype=int))

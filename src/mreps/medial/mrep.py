@@ -124,9 +124,34 @@ class MRep:
         """The organ's one boundary. That of a single figure is `implied`; several make a new mesh."""
         return self._union.surface() if self.figure.subfigures else self.implied
 
-    def signed_distance(self, grid: Grid, reach_mm: float) -> Volume:
-        """Return the distance in mm to the boundary at each voxel, positive inside, clipped to the reach."""
-        return self._union.signed_distance(grid, reach_mm)
+    def signed_distance(self, grid: Grid, reach_mm: float, vertices: Array | None = None) -> Volume:
+        """Return the distance in mm to the boundary at each voxel, positive inside, clipped to the reach.
+
+        Any `vertices` stand in for those of `implied`.
+        """
+        if vertices is None:
+            return self._union.signed_distance(grid, reach_mm)
+        pairs = zip(self.parts, self.mesh.parts, strict=True)
+        moved = tuple(Surface(vertices[own], part.mesh.triangles) for part, own in pairs)
+        return Union(self.figure.parts, moved).signed_distance(grid, reach_mm)
+
+    def inside(self, grid: Grid) -> Array:
+        """Return the voxels within the coarse boundary."""
+        return self._union.combined(np.where(part.coarse.fill(grid).array, 1, -1) for part in self.parts) > 0
+
+    @cached_property
+    def volume_mm3(self) -> float:
+        """That within the coarse boundary, which is far quicker to find than `surface`'s."""
+        own = self.coarse_boundary
+        return float(own.areas @ dot(own.points - own.points.mean(axis=0), own.normals) / 3)
+
+    @cached_property
+    def outward(self) -> Array:
+        """(vertices,) 1 where `implied` faces out of the organ, -1 where it faces in, 0 where hidden."""
+        return (
+            np.array([-1 if part.indentation else 1 for part in self.figure.parts])[self.mesh.owners[0]]
+            * self.exposed
+        )
 
     @cached_property
     def exposed(self) -> Array:

@@ -17,7 +17,7 @@ from mreps.fitting.regularity import mahalanobis
 from mreps.fitting.system import Term
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import ball_radius, moments
-from mreps.imaging.transforms import about
+from mreps.imaging.transforms import about, procrustes
 from mreps.imaging.volume import Grid, Volume
 from mreps.learning.lattice import lattice
 from mreps.medial.mrep import MRep
@@ -56,6 +56,7 @@ class Course:
     evidence: tuple[Evidence, ...] = ()  # of each pass that found any
     shape: Volume | None = None  # the depth in the object stage's m-rep
     misfit_mm: float = 0.0  # by which the last evidence missed the drawing
+    group: MRep | None = None  # the mean of the group that it was found to be in, posed
 
     @classmethod
     def starting(cls, model: MRep) -> "Course":
@@ -114,16 +115,23 @@ def _advanced(
     variance = step.stiffness * (ERROR * step.spacing_mm) ** 2
     data = [*guidance.anchors, on_boundary(boundary, reach_mm=3 * step.spacing_mm)]
     data += guidance.terms[-1:] if drawing and evidence.boundary else []
-    if step.stage == "object":
-        posed = (
-            model
-            if course.evidence or evidence.boundary or guidance.terms
-            else _posed(model, evidence.depth, boundary)
-        )
-        centre = course.stages["start"] if course.evidence else posed
+    group = course.group
+    if step.stage == "object" and course.evidence:
         model = object_stage(
-            prior, posed, centre, data, variance, OBJECT_WEIGHTS[-1 if course.evidence else 0 :]
+            prior, model, group or course.stages["start"], data, variance, OBJECT_WEIGHTS[-1:]
         )
+    elif step.stage == "object":
+        starts = [
+            model,
+            *(
+                mean.transformed(procrustes(mean.tips, model.tips, scale=False))
+                for mean in prior.shape.group_means
+            ),
+        ]
+        if not (evidence.boundary or guidance.terms):
+            starts = [_posed(start, evidence.depth, boundary) for start in starts]
+        best, model = _likeliest(prior, starts, data, variance)
+        group = starts[best] if best else None
     elif not last or evidence.boundary or "atom" not in course.stages:
         model = atom_stage(prior, model, data, variance)
     spacing = step.spacing_mm * (1.6 if last else 1)
@@ -135,7 +143,21 @@ def _advanced(
         (*course.evidence, evidence),
         shape if step.stage == "object" else course.shape,
         misfit,
+        group,
     )
+
+
+def _likeliest(
+    prior: OrganPrior, starts: Sequence[MRep], data: Sequence[Term], variance: float
+) -> tuple[int, MRep]:
+    """Run the object stage from each start; return the one with the best posterior, and its result."""
+    models = [object_stage(prior, start, start, data, variance, OBJECT_WEIGHTS) for start in starts]
+    if len(models) == 1:
+        return 0, models[0]
+    cost, weight = Optimiser(prior.shape.chart).cost, OBJECT_WEIGHTS[-1] * variance
+    pairs = zip(starts, models, strict=True)
+    best = int(np.argmin([cost(model, [*data, _typical(prior, start, weight)]) for start, model in pairs]))
+    return best, models[best]
 
 
 def object_stage(
@@ -191,13 +213,13 @@ def _posed(model: MRep, depth: Volume, boundary: Boundary) -> MRep:
     """Return an m-rep with the place and size of a solid, unless the image cuts that."""
     if np.mean(boundary.trust == boundary.trust.min()) > 0.1 and boundary.trust.min() < 0.1:
         return model
-    surface, radius = model.coarse, moments(depth)[1]
+    own, radius = model.coarse_boundary, moments(depth)[1]
     here, there = (
         np.average(points, axis=0, weights=areas)
-        for points, areas in ((surface.vertices, surface.areas), (boundary.points, boundary.areas))
+        for points, areas in ((own.points, own.areas), (boundary.points, boundary.areas))
     )
     return model.transformed(
-        about(np.eye(3) * np.clip(radius / ball_radius(surface.volume_mm3), 0.6, 1.7), here, there)
+        about(np.eye(3) * np.clip(radius / ball_radius(model.volume_mm3), 0.6, 1.7), here, there)
     )
 
 

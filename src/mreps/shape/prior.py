@@ -1,7 +1,7 @@
 """Principal geodesic analysis, with smooth local variation beside the learned modes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,34 +21,32 @@ SHARE = 0.9  # of the variance; the later modes mostly repeat each case's own no
 
 @dataclass(frozen=True, eq=False)
 class ShapePrior:
-    """A Gaussian in the tangent space at the mean."""
+    """A Gaussian in the tangent space at the mean or, if it has groups, a mixture with the same moments."""
 
     mean: MRep
     modes: Array  # (k, dimension), orthonormal
     variances: Array  # (k,) in mm², descending
+    centres: Array = field(default_factory=lambda: np.empty((0, 0)))  # (groups, k) each group's scores
+    shares: Array = field(default_factory=lambda: np.empty(0))  # (groups,) of the cases
 
     def __post_init__(self) -> None:
-        freeze(self, "modes", "variances", dtype=float)
+        freeze(self, "modes", "variances", "centres", "shares", dtype=float)
 
     @classmethod
-    def learn(cls, models: Sequence[MRep]) -> "ShapePrior":
+    def learn(cls, models: Sequence[MRep], groups: Array | None = None) -> "ShapePrior":
         """Analyse aligned m-reps of one figure. One alone gives no modes, only local variation.
 
-        Subfigures follow their host's modes, and what is left of each has modes of its own (Pizer et al.,
-        5.4). From few cases, that spans far more shapes than one analysis of the whole.
+        `groups` numbers each case's group from 0. The groups have their own means, and one covariance.
         """
         chart = Chart(frechet_mean(models))
-        vectors = np.array([chart.log(model) for model in models]) / np.sqrt(max(len(models) - 1, 1))
-        if not chart.origin.figure.subfigures:
-            return cls.spanning(chart.origin, vectors)
-        (host, *others), factors = chart.parts, np.zeros((len(chart.parts), *vectors.shape))
-        factors[0][:, chart.columns[0]] = of_host = vectors[:, chart.columns[0]]
-        motions = host.tip_motions(of_host)
-        for residues, other, columns in zip(factors[1:], others, chart.columns[1:], strict=True):
-            followed = following(host.origin, other.origin.handles) @ motions
-            factors[0][:, columns] = np.tensordot(followed, other.pull, ((1, 2), (2, 1)))
-            residues[:, columns] = vectors[:, columns] - factors[0][:, columns]
-        return cls.spanning(chart.origin, np.concatenate(factors))
+        vectors, root = np.array([chart.log(model) for model in models]), np.sqrt(max(len(models) - 1, 1))
+        if groups is None:
+            return cls.spanning(chart.origin, _by_figure(chart, vectors / root))
+        counts = np.bincount(groups)
+        means, shares = np.eye(len(counts))[groups].T @ vectors / counts[:, None], counts / len(models)
+        within = _by_figure(chart, (vectors - means[groups]) / root)
+        whole = cls.spanning(chart.origin, np.concatenate([within, np.sqrt(shares)[:, None] * means]))
+        return replace(whole, centres=means @ whole.modes.T / np.sqrt(whole.variances), shares=shares)
 
     @classmethod
     def spanning(cls, mean: MRep, factors: Array) -> "ShapePrior":
@@ -99,9 +97,36 @@ class ShapePrior:
         """Return the shape at these scores on the first modes, drawn towards the mean if it would fold."""
         return nearest_legal(self.chart.exp(scores @ self.factors[: len(scores)]), self.mean)
 
+    @cached_property
+    def group_means(self) -> tuple[MRep, ...]:
+        return tuple(map(self.along, self.centres))
+
     def sample(self, rng: np.random.Generator) -> MRep:
         """Return a random legal shape from the learned modes, or the local variation if there are none."""
+        if len(self.shares):
+            spreads, axes = np.linalg.eigh(
+                np.eye(len(self.variances)) - (self.centres.T * self.shares) @ self.centres
+            )
+            within = axes @ (np.sqrt(spreads.clip(0)) * rng.standard_normal(len(spreads)))
+            return self.along(rng.choice(self.centres, p=self.shares) + within)
         if len(self.variances):
             return self.along(rng.standard_normal(len(self.variances)))
         vector = np.linalg.cholesky(self.covariance) @ rng.standard_normal(self.chart.dimension)
         return nearest_legal(self.chart.exp(vector), self.mean)
+
+
+def _by_figure(chart: Chart, vectors: Array) -> Array:
+    """Return factors in which subfigures follow their host, and what is left of each varies on its own.
+
+    From few cases, that spans far more shapes than one analysis of the whole (Pizer et al., 5.4).
+    """
+    if not chart.origin.figure.subfigures:
+        return vectors
+    (host, *others), factors = chart.parts, np.zeros((len(chart.parts), *vectors.shape))
+    factors[0][:, chart.columns[0]] = of_host = vectors[:, chart.columns[0]]
+    motions = host.tip_motions(of_host)
+    for residues, other, columns in zip(factors[1:], others, chart.columns[1:], strict=True):
+        followed = following(host.origin, other.origin.handles) @ motions
+        factors[0][:, columns] = np.tensordot(followed, other.pull, ((1, 2), (2, 1)))
+        residues[:, columns] = vectors[:, columns] - factors[0][:, columns]
+    return np.concatenate(factors)

@@ -112,13 +112,22 @@ def measures(model: MRep, boundary: Surface | None = None) -> dict[str, float]:
     }
 
 
+def mixture(models: Sequence[MRep]) -> ShapePrior:
+    """Return the prior of aligned models, which has groups if their shapes plainly fall into two."""
+    groups = _groups_of(models)
+    return ShapePrior.learn(models, None if groups is None else groups.smaller.astype(int))
+
+
+def _groups_of(models: Sequence[MRep]) -> Groups | None:
+    return Study.of(models).groups() if len(models) >= LEAST_CASES else None
+
+
 def groups_note(models: Sequence[MRep], organ: str) -> str | None:
     """Return what to tell the user if an organ's shapes fall into two groups."""
-    groups = Study.of(models).groups() if len(models) >= LEAST_CASES else None
-    if groups is None:
+    if (groups := _groups_of(models)) is None:
         return None
     return (
         f"The shapes of the {organ} fall into two groups, of {np.sum(~groups.smaller)} and "
-        f"{groups.smaller.sum()} cases. Check for two protocols, or for left and right under one name; "
-        "a prior for each may do better."
+        f"{groups.smaller.sum()} cases. A prior keeps both, and segmenting picks one. If you did not "
+        "expect two, check for two protocols, or for left and right under one name."
     )

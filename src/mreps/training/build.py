@@ -24,6 +24,7 @@ from mreps.shape.pooling import pooled
 from mreps.shape.prior import ShapePrior
 from mreps.shape.residues import Residues
 from mreps.shape.space import Space
+from mreps.shape.studies import mixture
 from mreps.training.examples import examples_in, findings_in, labelled, overlapping_in, tissues_of
 from mreps.training.framing import without_cases
 from mreps.training.networks import FIRST, SECOND, WHOLE, Networks, Spell, trained
@@ -190,7 +191,7 @@ def _shapes(cohort: Cohort, pool: Pool) -> dict[str, ShapePrior]:
         organ.name: [one.model(organ.name) for one in cohort.having(organ.name)] for organ in cohort.organs
     }
     return {
-        name: pooled(ShapePrior.learn(own), len(own), [one.shape for one in pool.get(name, ())])
+        name: pooled(mixture(own), len(own), [one.shape for one in pool.get(name, ())])
         for name, own in models.items()
     }
 

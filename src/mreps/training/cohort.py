@@ -18,6 +18,7 @@ from mreps.training.cropping import Cropped, cropped, placed
 from mreps.training.framing import admitting, first_frame
 from mreps.training.refitting import fit_in_world
 
+MOST_FIGURES = 3  # of one organ; each makes segmenting slower
 REPEATED = "This scan is among the cases already, and is learned once."
 
 
@@ -66,6 +67,7 @@ def gather(
                 for case, matrix in zip(having.values(), inward, strict=True)
             ],
             figure=figure,
+            most_figures=MOST_FIGURES,
             landmarks=[
                 case.landmarks and case.landmarks.transformed(matrix)
                 for case, matrix in zip(having.values(), inward, strict=True)

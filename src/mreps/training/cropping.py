@@ -123,7 +123,7 @@ def _binned(image: Volume, spacing_mm: float) -> Volume:
 
 
 def cleaned(case: Case) -> Case:
-    usable, faults = usable_masks(case.masks, case.scan.grid)
+    usable, faults = usable_masks(case.masks, case.scan.grid, keep="pieces")
     notes = (f"{name}: {note}" for name, (_, remarks) in usable.items() for note in remarks)
     masks = {name: mask for name, (mask, _) in usable.items()}
     return replace(case, masks=masks, notes=(*case.notes, *notes, *faults))

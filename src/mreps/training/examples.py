@@ -83,8 +83,8 @@ def mirror_of(cohort: Cohort, means: Mapping[str, MRep]) -> Mirror | None:
         )
         grid = Grid.spanning(mean.tips.min(axis=0), mean.tips.max(axis=0), mean.size_mm / 8)
         own, twin = (
-            mean.coarse.fill(grid).array,
-            means[twins[name]].coarse.transformed(matrix).fill(grid).array,
+            mean.inside(grid),
+            means[twins[name]].inside(grid.transformed(np.linalg.inv(matrix))),
         )
         if np.sum(own & twin) < ALIKE[0] * max(own.sum(), twin.sum()):
             return None

@@ -98,13 +98,12 @@ def _train(job: Plan | tuple[Localiser, int, Spell], cohort: Cohort, tissues: Ti
 
 
 def _points(model: MRep) -> Array:
-    return model.coarse.vertices[
-        np.searchsorted(np.cumsum(areas := model.coarse.areas), np.linspace(0, 0.999, 300) * areas.sum())
-    ]
+    own = model.coarse_boundary
+    return own.points[np.searchsorted(np.cumsum(own.areas), np.linspace(0, 0.999, 300) * own.areas.sum())]
 
 
 def _localiser(cohort: Cohort, means: dict[str, MRep]) -> Localiser:
-    radius = np.exp(np.mean(np.log([ball_radius(mean.coarse.volume_mm3) for mean in means.values()])))
+    radius = np.exp(np.mean(np.log([ball_radius(mean.volume_mm3) for mean in means.values()])))
     return Localiser.untrained(
         [one.overview for one in cohort.samples],
         {name: _points(mean) for name, mean in means.items()},

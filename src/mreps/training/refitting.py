@@ -6,9 +6,8 @@ import numpy as np
 
 from mreps.base.arrays import Array
 from mreps.fitting.landmarks import Ties, ties_of
-from mreps.fitting.mask import Fit
+from mreps.fitting.mask import Fit, fit_to_prior
 from mreps.fitting.outliers import scored
-from mreps.fitting.population import fit_to_prior
 from mreps.fitting.target import Target
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import scale_of
@@ -33,7 +32,9 @@ def fitted_like(
 ) -> Fit:
     """Fit a mask in correspondence with a population."""
     scan_to_prior = np.linalg.inv(prior_to_scan)
-    target = Target.of(mask.transformed(scan_to_prior), landmarks and landmarks.transformed(scan_to_prior))
+    target = Target.of(
+        mask.transformed(scan_to_prior), landmarks and landmarks.transformed(scan_to_prior), pieces=True
+    )
     return fit_in_world(fit_to_prior(target, shape.leading(), ties), prior_to_scan)
 
 

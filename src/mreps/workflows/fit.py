@@ -165,7 +165,9 @@ class _Shapes:
 
 
 def _read(organs: Sequence[Organ], pieces: bool, case: CaseInputs, note: Note, progress: Progress) -> _Shapes:
-    usable, faults = usable_masks(read_masks(case.labels, organs, note=note), pieces=pieces)
+    usable, faults = usable_masks(
+        read_masks(case.labels, organs, note=note), keep="all" if pieces else "solid"
+    )
     for fault in faults:
         note(fault)
     return _Shapes(usable, load_landmarks(case.landmarks))

@@ -23,7 +23,7 @@ from mreps.medial.mrep import MRep
 from mreps.segmentation.prior import Prior
 from mreps.shape.differences import Difference, Samples
 from mreps.shape.regression import Design
-from mreps.shape.studies import Study
+from mreps.shape.studies import Study, mixture
 from mreps.workflows.batch import log, output_folder, outputs
 from mreps.workflows.cohorts import cases_of, fits_of
 from mreps.workflows.inputs.listing import anchored
@@ -114,7 +114,8 @@ def study(
         for case, row, second in zip(having, found.case_rows(boundaries), smaller, strict=True):
             shapes.cases.append({"case": case, "organ": organ, "group": 1 + int(second), **row})
         shapes.modes.extend({"organ": organ, **row} for row in found.mode_rows())
-        shapes.samples[organ] = [found.shape.sample(rng) for _ in range(samples)]
+        shape = mixture(found.models) if samples else found.shape
+        shapes.samples[organ] = [shape.sample(rng) for _ in range(samples)]
         warn_of_groups(organ, having.values())
         if design := designs.get(organ):
             measured = Samples.of(list(having.values()), boundaries)

@@ -92,6 +92,7 @@ class LearnedMatch:
         grid = level.grid(source.scan.grid, np.concatenate(corners))
         image = Filtered.of(source.squashed(source.on(grid)), grid, level.spacing_mm)
         found: dict[str, tuple[Volume, Volume]] = {}
+        pieces = {name: estimates[name].model.figure.solids for name in names}
         for _ in range(rounds):
             for name, (_, depth) in found.items():
                 depths[name] = (
@@ -99,7 +100,7 @@ class LearnedMatch:
                     if level.coarser_mm
                     else _posed(depths[name], depth)
                 )
-            for name, (odds, whole) in self._solids(level, image, depths, names).items():
+            for name, (odds, whole) in self._solids(level, image, depths, pieces).items():
                 depth = depth_of(whole, (1 if finest else 0.6) * MARGIN * level.spacing_mm)
                 found[name] = (
                     odds,
@@ -108,10 +109,13 @@ class LearnedMatch:
         return {name: Evidence(depth, _spread(odds, depth, level)) for name, (odds, depth) in found.items()}
 
     def _solids(
-        self, level: Level, image: Filtered, depths: Mapping[str, Volume], names: Sequence[str]
+        self, level: Level, image: Filtered, depths: Mapping[str, Volume], pieces: Mapping[str, int]
     ) -> dict[str, tuple[Volume, Volume]]:
-        """Return the log odds of each organ that shows: as they are, and without islands or cavities."""
-        boxes = {name: level.box(image, depths[name]) for name in names}
+        """Return the log odds of each organ that shows: as they are, and without islands or cavities.
+
+        Each may have so many `pieces`, or as many as its estimate.
+        """
+        boxes = {name: level.box(image, depths[name]) for name in pieces}
         boxes = {name: box for name, box in boxes.items() if all(part.stop > part.start + 1 for part in box)}
         odds = {name: self._odds(level, image, name, depths, box) for name, box in boxes.items()}
         found = {}
@@ -121,7 +125,7 @@ class LearnedMatch:
             ]
             field = Volume(_outbid(odds[name], box, rivals), image.grid.cropped(box).matrix)
             near = None if level.coarser_mm else depth_on(depths[name], field.grid) > -2 * level.spacing_mm
-            if whole := solid(field, near=near, most=_pieces(depths[name])):
+            if whole := solid(field, near=near, most=max(_pieces(depths[name]), pieces[name])):
                 found[name] = field, whole
         return found
 
@@ -163,9 +167,7 @@ class LearnedMatch:
 
 def context(level: Level, source: Source, estimate: Estimate) -> Volume:
     """Return an estimate's depth, as far out as the level asks."""
-    radius = (
-        moments(estimate.depth)[1] if estimate.depth else np.cbrt(estimate.model.coarse.volume_mm3 / 4.19)
-    )
+    radius = moments(estimate.depth)[1] if estimate.depth else np.cbrt(estimate.model.volume_mm3 / 4.19)
     reach, spacing = level.reach_mm(radius), level.coarser_mm or 1.5 * level.spacing_mm
     return smoothed_depth(
         estimate.depth_within(source, spacing, 2 * spacing), source.scan.grid, spacing, reach
@@ -191,7 +193,7 @@ def _without_leaks(depth: Volume, model: MRep) -> Volume:
     if count < 2:
         return depth
     sizes = np.bincount(lobes.ravel())[1:]
-    held = np.bincount(lobes[model.coarse.fill(depth.grid).array], minlength=count + 1)[1:]
+    held = np.bincount(lobes[model.inside(depth.grid)], minlength=count + 1)[1:]
     kept = (held > HELD * sizes) | (np.arange(count) == np.argmax(held + 0.2 * sizes))
     if kept.all():
         return depth

@@ -44,7 +44,7 @@ def untrained(
     means: Mapping[str, MRep], overlapping: tuple[tuple[str, str], ...], voxel_mm: float
 ) -> LearnedMatch:
     """Choose the levels, by the organs' sizes and the scans' finest spacing."""
-    radii = np.array([ball_radius(mean.implied.volume_mm3) for mean in means.values()])
+    radii = np.array([ball_radius(mean.volume_mm3) for mean in means.values()])
     typical = float(np.exp(np.log(radii).mean()))
     finest = max(voxel_mm, typical / FINEST, radii.max() / FINEST_OF_LARGEST)
     coarsest = max(typical / COARSEST, 1.6 * finest)
@@ -98,7 +98,7 @@ def _samples(
         centre = np.mean([mask.grid.centre for mask in case.masks.values()], axis=0)
         case = case.transformed(about(random_linear(1, 0.06, 0.04 + 0.04 * few, rng)[0], centre, centre))
     source, scan = case.source, case.source.scan.grid
-    reaches = {name: level.reach_mm(ball_radius(mean.coarse.volume_mm3)) for name, mean in plan.means.items()}
+    reaches = {name: level.reach_mm(ball_radius(mean.volume_mm3)) for name, mean in plan.means.items()}
     usual = (
         {}
         if level.coarser_mm

@@ -41,13 +41,13 @@ class Rays:
     @cached_property
     def points(self) -> Array:
         """(vertices, heights, 3)"""
-        surface = self.model.surface
+        surface = self.model.implied
         return surface.vertices[:, None] + self.step_mm * self.heights[:, None] * surface.normals[:, None]
 
     @cached_property
     def weights(self) -> Array:
         """(vertices, heights): the area that each sample stands for, or none if it is off the scan."""
-        areas, field = self.model.surface.areas[:, None], self.view.field_of_view
+        areas, field = self.model.implied.areas[:, None], self.view.field_of_view
         if field.contains(self.points[:, [0, -1]]).all():
             return np.broadcast_to(areas, self.points.shape[:2])
         return areas * field.contains(self.points)
@@ -55,7 +55,7 @@ class Rays:
     @cached_property
     def seen(self) -> Array:
         """(patches, shifts): the share of the samples on its worse side that lie on the scan."""
-        whole = np.broadcast_to(self.model.surface.areas[:, None], self.weights.shape)
+        whole = np.broadcast_to(self.model.implied.areas[:, None], self.weights.shape)
         sums = [
             self._sides @ np.bincount(self._cells.ravel(), each.ravel()).reshape(-1, len(self.heights)).T
             for each in (self.weights, whole)

@@ -10,7 +10,18 @@ from mreps.segmentation.result import Edit, OrganResult
 
 
 def fit_report(fit: Fit) -> dict[str, Any]:
-    measures = ("dice", "rms_mm", "worst_mm", "legal", "cut", "outlier", "outlier_score", "notes")
+    measures = (
+        "dice",
+        "rms_mm",
+        "worst_mm",
+        "lean_deg",
+        "high_lean_deg",
+        "legal",
+        "cut",
+        "outlier",
+        "outlier_score",
+        "notes",
+    )
     shape = {"figure": fit.model.figure, "volume_ml": fit.model.surface.volume_mm3 / 1000}
     return _rounded(shape | {name: getattr(fit, name) for name in measures})
 

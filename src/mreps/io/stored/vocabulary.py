@@ -139,7 +139,7 @@ CASES = (
     Word.of("cohort", Cohort, "frame", "organs", "samples"),
 )
 LEARNED = (
-    Word.of("shape prior", ShapePrior, "mean", "modes", "variances"),
+    Word.of("shape prior", ShapePrior, "mean", "modes", "variances", "centres", "shares"),
     Word.of("space", Space, "shape", "local", "basis"),
     Word.of("residues", Residues, "mean", "whitening"),
     Word.of("flat ends", FlatEnds, "inferior", "superior"),

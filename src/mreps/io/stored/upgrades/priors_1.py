@@ -145,7 +145,15 @@ def _borrowed(old: Tree, spacing_mm: float) -> Tree:
     return tagged(
         "borrowed",
         {},
-        shape=tagged("shape prior", shape, "modes", "variances", mean=mrep(shape["mean"])),
+        shape=tagged(
+            "shape prior",
+            shape,
+            "modes",
+            "variances",
+            mean=mrep(shape["mean"]),
+            centres=np.empty((0, 0)),
+            shares=np.empty(0),
+        ),
         quantiles=tagged("quantile match", match, "places", spacing_mm=spacing_mm, features=features),
     )
 
