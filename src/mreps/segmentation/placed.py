@@ -41,8 +41,9 @@ BETWEEN = (
     0.6,
     0.6,
 )  # the evidence's error between drawn planes: at least these shares of its SD and its misfit
-GAP = 1.5  # the sections' errors are long-tailed, so their gap from the evidence counts more
+GAP = 3.0  # the sections' errors are long-tailed, so their gap from the evidence counts more
 UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice; another patient, twice that
+DRAWN_DICE = 0.72  # what three contours reach on the hardest real organs, with no prior at all
 SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 MENDED = 0.25  # of the tolerance: the likely error beside an edit
 
@@ -198,7 +199,10 @@ class Placed:
                 norms[name].surprise(one.findings, one.overlap),
             )
             surprise += 0 if organ.marks else UNSURE * (2 * stranger + (not self.placement.sure))
-            organs[name] = replace(organ, verdict=norms[name].verdict(share, surprise, alarm))
+            verdict = norms[name].verdict(share, surprise, alarm)
+            if len(sections_of(organ.contours)) > 2:
+                verdict = replace(verdict, expected_dice=max(verdict.expected_dice, DRAWN_DICE))
+            organs[name] = replace(organ, verdict=verdict)
         prior, placement = self.prior, self.placement
         return separated(
             Result(
@@ -262,7 +266,9 @@ class Placed:
                 sections = SectionsMatch.of(self.source.scan, marks).evidence.depth
                 # Two independent errors add up to the gap between them.
                 gaps = np.mean(Boundary.of_field(sections).distances(points) ** 2)
-                theirs = max(theirs, float(np.sqrt(max(GAP * gaps - (2 * own) ** 2, 0))))
+                theirs = max(
+                    theirs, float(np.sqrt(max(GAP * gaps / self.source.coarseness**2 - (2 * own) ** 2, 0)))
+                )
                 sd = sd.with_array(sd.array * np.float32(own / np.sqrt(np.mean(sds**2))))
                 depth = fused(Evidence(depth, sd), Evidence(sections, theirs)).depth
         return replace(course, estimate=Estimate(course.estimate.model, depth))

@@ -31,7 +31,7 @@ ATOM_WEIGHT, RESIDUE_WEIGHT = 2.6e-4, 5e-6
 DRAWING_WEIGHT = 10  # against the evidence's 1
 ERROR = 0.6  # voxels: the evidence's usual error
 SHAPE_SD = 1.5  # voxels: how far the boundary may lie from the m-rep's
-SCALES = {False: (WIDE, NEAR, CLOSE), True: (WIDE, NEAR)}
+
 UNSEEN_TRUST = 0.002
 
 
@@ -109,7 +109,12 @@ def _advanced(
     if drawing:
         misfit, evidence = (
             misfit_mm(evidence.depth, drawing),
-            replace(evidence, depth=conformed(evidence.depth, drawing, SCALES[last], evidence.sd)),
+            replace(
+                evidence,
+                depth=conformed(
+                    evidence.depth, drawing, (WIDE, NEAR) if last else (WIDE, NEAR, CLOSE), evidence.sd
+                ),
+            ),
         )
     boundary = evidence.boundary or boundary_of(evidence, source.scan.grid)
     variance = step.stiffness * (ERROR * step.spacing_mm) ** 2

@@ -28,6 +28,7 @@ VOTES = np.exp(-0.35 * (CUBE**2).sum(axis=1)).astype(np.float32)  # what an answ
 ROUNDS = (3, 2, 1)  # of the first level, of a later one, and of the finest of three
 NECK = 0.15  # of the organ's radius
 HELD = 0.75  # the share of a lobe's core that must lie in the m-rep
+FEW = 8000  # voxels: if fewer are asked, as many more between them cost little, and lessen the noise
 CHUNK = 4096  # voxels at once, which stay in the processor's cache
 SD_VOXELS = (0.25, 3.0)  # the least and the most that evidence is said to be off
 
@@ -143,6 +144,9 @@ class LearnedMatch:
         asked = (
             np.argwhere((every > -0.98 * reach) & (every < (reach if level.coarser_mm else np.inf))) * steps
         )
+        if level.coarser_mm and len(asked) < FEW:
+            between = asked + steps // 2
+            asked = np.vstack([asked, between[(between < grid.shape).all(axis=1)]])
         voxels, inside = asked + [part.start for part in box], inside_values(image, depths[name])
         place = Place.of(image.grid.world(voxels), name, depths, level.scale_mm)
         answers = np.empty((len(voxels), len(CUBE)), np.float32)
