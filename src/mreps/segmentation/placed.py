@@ -25,7 +25,7 @@ from mreps.imaging.volume import Scan
 from mreps.medial.mrep import MRep
 from mreps.segmentation.checks import place_in_words
 from mreps.segmentation.drawn import ELSEWHERE, share_inside, shift_to, without_dabs
-from mreps.segmentation.ends import FlatEnds, Plane
+from mreps.segmentation.ends import FlatEnds, Plane, trimmed
 from mreps.segmentation.finishing import Finished, Setting
 from mreps.segmentation.options import STAGES, Options
 from mreps.segmentation.prior import Prior
@@ -41,6 +41,7 @@ BETWEEN = (
     0.6,
     0.6,
 )  # the evidence's error between drawn planes: at least these shares of its SD and its misfit
+MOST = 1.2  # times the sections' error: between them, the evidence always keeps a say
 GAP = 3.0  # the sections' errors are long-tailed, so their gap from the evidence counts more
 UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice; another patient, twice that
 DRAWN_DICE = 0.72  # what three contours reach on the hardest real organs, with no prior at all
@@ -263,14 +264,17 @@ class Placed:
         if own > 0.3 * theirs:
             with suppress(InputError):  # sections that cannot stand alone are still followed
                 marks = [contour.transformed(self.scan_to_prior) for contour in drawn]
-                sections = SectionsMatch.of(self.source.scan, marks).evidence.depth
+                match = SectionsMatch.of(self.source.scan, marks)
+                sections = match.evidence.depth
                 # Two independent errors add up to the gap between them.
                 gaps = np.mean(Boundary.of_field(sections).distances(points) ** 2)
                 theirs = max(
                     theirs, float(np.sqrt(max(GAP * gaps / self.source.coarseness**2 - (2 * own) ** 2, 0)))
                 )
-                sd = sd.with_array(sd.array * np.float32(own / np.sqrt(np.mean(sds**2))))
+                sd = sd.with_array(sd.array * np.float32(min(own, MOST * theirs) / np.sqrt(np.mean(sds**2))))
                 depth = fused(Evidence(depth, sd), Evidence(sections, theirs)).depth
+                if own > MOST * theirs:  # then the sections alone say where the organ ends
+                    depth = trimmed(depth, [Plane(*end) for end in match.ends])
         return replace(course, estimate=Estimate(course.estimate.model, depth))
 
     def _guidance(self, name: str, contours: Sequence[Contour]) -> Guidance:

@@ -75,6 +75,12 @@ class SectionsMatch:
             coarse.with_array(sds.astype(np.float32)).transformed(np.linalg.inv(self.scan_to_stack)),
         )
 
+    @property
+    def ends(self) -> list[tuple[Array, float]]:
+        """Each way across the sections, and how far the evidence reaches that way."""
+        points, across = Boundary.of_field(self.evidence.depth).points, self.scan_to_stack[2, :3]
+        return [(way, float((points @ way).max())) for way in (across, -across)]
+
     def _depth(self, field: Volume) -> Volume:
         depth = depth_of(solid(field) or self.field.first, MARGIN * self.field.spacing)
         return depth.transformed(np.linalg.inv(self.scan_to_stack))
