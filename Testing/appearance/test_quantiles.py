@@ -86,7 +86,7 @@ def test_terms_are_standard_on_the_regions_as_fitted_though_the_modes_are_label_
     corrected = rng.normal(0, [9, 5, 3, *[1] * 9, 0.1, 0.2], (4000, 14))
     actual = corrected + rng.normal(0, [*[2] * 12, 0, 0], corrected.shape)
     density = Density.of(np.zeros((1, 14)), np.cov(corrected.T)[None], np.cov(actual.T)[None], 3)
-    scores = density.scores(actual[None])[0]
+    scores = density.products(actual[None], actual[None])[0] - np.sqrt(density.freedom / 2)
     assert np.abs(density.modes[0, :3]) == pytest.approx(np.eye(3), abs=0.05)
     assert scores.mean(axis=0) == pytest.approx(0, abs=0.01)
     assert scores.std(axis=0) == pytest.approx(1, abs=0.15)
@@ -124,22 +124,8 @@ def test_what_is_off_the_scan_has_no_say_in_training_or_in_use():
     off, cut = SLAB.surface.vertices[:, 0] > 10, example(2, grid=half)
     assert np.abs(seen_from(match, example(2), SLAB)[0][off]).mean() < 0.3
     assert seen_from(match, cut, SLAB)[1][off].max() < 0.01
-    assert np.abs(match.outliers(view_of(cut), SLAB)[0][off]).max() < 0.05
     away = SLAB.transformed(affine(shift=np.array([90.0, 0, 0])))
     assert match.evaluate(cut.source, away, 2.0) is None
-
-
-def test_outliers_mark_the_patch_whose_surroundings_are_new(match):
-    usual = match.outliers(view_of(example(9)), SLAB)[0]
-    odd = match.outliers(view_of(example(9, outside=np.where(Z > 6, 120, -60.0))), SLAB)[0]
-    assert usual.max() < 2
-    assert odd[SLAB.surface.vertices[:, 2] > 9].min() > 4
-    assert odd[SLAB.surface.vertices[:, 2] < -7].max() < 2
-
-
-def test_contrast_in_the_organ_makes_its_interior_an_outlier(match):
-    assert match.outliers(view_of(example(9)), SLAB)[1] < 2
-    assert match.outliers(view_of(example(9, inside=340.0)), SLAB)[1] > 10
 
 
 def test_curves_rise_to_each_regions_own_value(match):
@@ -172,7 +158,7 @@ def test_a_flat_image_gives_finite_evidence_with_no_trust():
     assert trust.max() < 0.01
 
 
-def test_a_stored_match_gives_the_same_scores(match):
+def test_a_stored_match_gives_the_same_boundary(match):
     view = view_of(example(9))
     restored = stored_again(match)
-    assert np.array_equal(restored.outliers(view, SLAB)[0], match.outliers(view, SLAB)[0])
+    assert np.array_equal(restored.boundary(view, SLAB, 2.0).points, match.boundary(view, SLAB, 2.0).points)

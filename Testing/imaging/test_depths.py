@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 from support.clinic import centres, grid_round
 
-from mreps.imaging.depths import depth_in, depth_of, depth_on, moments, solid, surface_of
+from mreps.imaging.depths import depth_of, depth_on, moments, solid, surface_of
 from mreps.imaging.volume import Volume
 
 CENTRE, RADIUS = np.array([3.3, -2.1, 5.2]), 12.0
@@ -54,10 +54,3 @@ def test_islands_and_cavities_go_and_a_second_large_piece_stays():
     assert np.array_equal(solid(field).array > 0, (ball > 0) | (twin > 0))
     assert np.array_equal(solid(field, near=island > 0).array > 0, island > 0)
     assert solid(field.with_array(field.array - 99)) is None
-
-
-def test_a_mask_has_a_depth_on_another_lattice_unless_it_is_too_thin():
-    depth = depth_in(exact(GRIDS[2]).with_array(exact(GRIDS[2]).array > 0), CUBES, 3.0)
-    assert moments(depth)[1] == pytest.approx(RADIUS, abs=0.15)
-    speck = exact(CUBES).with_array(exact(CUBES, radius=1).array > 0)
-    assert depth_in(speck, grid_round(CENTRE, (6, 6, 6)), 3.0) is None

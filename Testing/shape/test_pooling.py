@@ -5,7 +5,6 @@ from support.shapes import FIGURES, plain
 from mreps.imaging.transforms import affine
 from mreps.shape.pooling import POOL_DAYS, pooled
 from mreps.shape.prior import ShapePrior
-from mreps.shape.space import Space
 
 
 def moving(figure, axis, sd):
@@ -27,10 +26,3 @@ def test_borrowed_variation_crosses_figures_and_gives_way_to_a_patients_own(days
     own, other = moving(FIGURES[0], 0, 2.0), moving(FIGURES[1], 2, 3.0)
     expected = np.array([4 * (days - 1), 0, 9 * POOL_DAYS]) * (1 + 1 / days) / (POOL_DAYS + days - 1)
     assert np.allclose(variance_of_centre(pooled(own, days, [other])), expected, atol=0.02)
-
-
-def test_measuring_tips_narrows_the_posterior_to_no_more_than_the_measurement():
-    space = Space.of(moving(FIGURES[0], 2, 3.0))
-    unseen, seen = (space.spread_given(np.full(FIGURES[0].spokes, each)) for each in (0.0, 4.0))
-    assert (unseen >= 3 * np.abs(space.shape.mean.surface.normals[: len(unseen), 2])).all()
-    assert (seen < np.minimum(unseen, 0.5)).all()

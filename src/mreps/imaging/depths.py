@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from mreps.base.arrays import Array, bounds, norm
+from mreps.imaging.isosurface import zero_level
 from mreps.imaging.masks import occupied_box, padded
 from mreps.imaging.resampling import averaged
 from mreps.imaging.surface import Surface
@@ -57,15 +58,6 @@ def depth_of(field: Volume, margin_mm: float, including: Array | None = None) ->
     return field.with_array((signs * sizes).reshape(inside.shape))
 
 
-def depth_in(mask: Volume, grid: Grid, margin_mm: float) -> Volume | None:
-    """Return the depth in a mask, on the lattice of `grid` and within it; None if it is too thin to show."""
-    box = grid.box(mask.grid.corners, 2 * grid.spacing.max())
-    if any(part.stop <= part.start for part in box):
-        return None
-    shares = averaged(mask, grid.cropped(box))
-    return depth_of(shares.with_array(shares.array - 0.5), margin_mm) if shares.array.max() > 0.5 else None
-
-
 def on_box(field: Volume, start: Array, stop: Array) -> Volume:
     """Return a field on other index ranges of its lattice. Beyond its own it is negative."""
     shape = np.array(field.grid.shape)
@@ -112,24 +104,10 @@ def without_lobes(depth: Volume, lobes: Array, kept: Array) -> Volume:
 
 def surface_of(depth: Volume) -> Surface:
     """Return the closed boundary, by marching cubes."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
     start, stop = np.array([(part.start - 1, part.stop + 1) for part in occupied_box(depth.array > 0)]).T
     depth, least = on_box(depth, start, stop), np.float32(LEAST * depth.grid.spacing.min())
     values = np.where(depth.array > 0, np.maximum(depth.array, least), np.minimum(depth.array, -least))
-    image, marching = vtkImageData(), vtkFlyingEdges3D()
-    image.SetDimensions(*values.shape[::-1])
-    image.GetPointData().SetScalars(numpy_to_vtk(values.ravel()))
-    marching.SetInputData(image)
-    marching.SetValue(0, 0.0)
-    marching.ComputeNormalsOff()
-    marching.Update()
-    mesh = marching.GetOutput()
-    triangles = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
-    found = Surface(depth.grid.world(vtk_to_numpy(mesh.GetPoints().GetData())[:, ::-1]), triangles)
-    return found if found.volume_mm3 > 0 else Surface(found.vertices, triangles[:, ::-1])
+    return zero_level(depth.with_array(values))
 
 
 def depth_on(depth: Volume, grid: Grid) -> Array:

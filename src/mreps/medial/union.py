@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 from mreps.base.arrays import Array, bounds, dot, norm, unit
 from mreps.imaging.boundary import beside
+from mreps.imaging.isosurface import zero_level
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.medial.distance import nearest, signed_distance
@@ -76,7 +77,7 @@ class Union:
         )
         field = np.where(inside, np.float32(spacing), np.float32(-spacing))
         field[index] *= np.clip(np.abs(self.combined(depths)) / spacing, 0.01, 1)
-        return _zero_level(field, grid)
+        return zero_level(Volume(field, grid.matrix))
 
 
 def _distances(surface: Surface, points: Array, reach_mm: float) -> Array:
@@ -92,20 +93,3 @@ def _distances(surface: Surface, points: Array, reach_mm: float) -> Array:
 def _without_crumbs(inside: Array, volume: int) -> Array:
     pieces, count = ndimage.label(inside)
     return inside if count < 2 else inside & (np.bincount(pieces.ravel("K")) >= CRUMB * volume)[pieces]
-
-
-def _zero_level(field: Array, grid: Grid) -> Surface:
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
-    image, edges = vtkImageData(), vtkFlyingEdges3D()
-    image.SetDimensions(*field.shape)
-    image.GetPointData().SetScalars(numpy_to_vtk(field.ravel("F"), deep=True))
-    edges.SetInputData(image)
-    edges.SetValue(0, 0.0)
-    edges.ComputeNormalsOff()
-    edges.Update()
-    mesh = edges.GetOutput()
-    triangles = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
-    return Surface(grid.world(vtk_to_numpy(mesh.GetPoints().GetData())), triangles)

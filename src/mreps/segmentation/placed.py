@@ -1,51 +1,40 @@
 """Segmenting a scan on which a prior has been placed: the starts, the passes, and the verdicts."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from mreps.alignment.frame import Placement
-from mreps.appearance.evidence import Estimate, Evidence, fused
+from mreps.appearance.evidence import Estimate
 from mreps.appearance.matches import Pass
-from mreps.appearance.sections.match import SD, SectionsMatch
 from mreps.appearance.view import Source
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.progress import Progress, silent
-from mreps.fitting.drawing import Drawing, sections_of
+from mreps.fitting.drawing import Drawing
 from mreps.fitting.landmarks import Pins
-from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import moments
 from mreps.imaging.marks import Contour, Landmarks
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan
 from mreps.medial.mrep import MRep
+from mreps.segmentation.blending import with_sections
 from mreps.segmentation.checks import place_in_words
 from mreps.segmentation.drawn import ELSEWHERE, share_inside, shift_to, without_dabs
-from mreps.segmentation.ends import FlatEnds, Plane, trimmed
+from mreps.segmentation.ends import FlatEnds, Plane
 from mreps.segmentation.finishing import Finished, Setting
+from mreps.segmentation.judging import judged
 from mreps.segmentation.options import STAGES, Options
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.result import OrganResult, Result
 from mreps.segmentation.separation import separated
 from mreps.segmentation.stages import Course, Guidance, after_pass, started, voxel_stage
-from mreps.uncertainty.norms import alarm_for
-from mreps.uncertainty.verdict import Alarm, error_share
+from mreps.uncertainty.verdict import Alarm
 
 Contours = Mapping[str, Sequence[Contour]]
 LEAST_SEEN = 0.1  # of an organ's boundary
-BETWEEN = (
-    0.6,
-    0.6,
-)  # the evidence's error between drawn planes: at least these shares of its SD and its misfit
-MOST = 1.2  # times the sections' error: between them, the evidence always keeps a say
-GAP = 3.0  # the sections' errors are long-tailed, so their gap from the evidence counts more
-UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice; another patient, twice that
-DRAWN_DICE = 0.72  # what three contours reach on the hardest real organs, with no prior at all
-SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 MENDED = 0.25  # of the tolerance: the likely error beside an edit
 
 
@@ -175,35 +164,7 @@ class Placed:
 
     def result(self, found: Mapping[str, Finished]) -> Result:
         """Return the organs with their verdicts, drawn apart."""
-        findings, organs = {name: one.findings for name, one in found.items()}, {}
-        norms = {name: organ.norms for name, organ in self.prior.organs.items()}
-        stranger = self.prior.frame.one_patient and not self.placement.same_patient
-        for name, one in found.items():
-            organ, others = one.organ, {key: each.organ for key, each in found.items() if key != name}
-            touching = [
-                key
-                for key, other in others.items()
-                if _touches(organ, other) and {(name, key), (key, name)}.isdisjoint(self.prior.overlapping)
-            ]
-            alarm = organ.verdict.alarm or alarm_for(
-                name,
-                findings,
-                norms,
-                touching,
-                SHADING_NOISE * self.source.shading_hu,
-                not self.placement.sure,
-            )
-            if alarm and alarm.grade == "failed" and len(sections_of(organ.contours)) > 1:
-                alarm = Alarm("doubtful", alarm.reason)  # the user has seen that it is there
-            share, surprise = (
-                error_share(organ.surface, organ.risk.median_mm),
-                norms[name].surprise(one.findings, one.overlap),
-            )
-            surprise += 0 if organ.marks else UNSURE * (2 * stranger + (not self.placement.sure))
-            verdict = norms[name].verdict(share, surprise, alarm)
-            if len(sections_of(organ.contours)) > 2:
-                verdict = replace(verdict, expected_dice=max(verdict.expected_dice, DRAWN_DICE))
-            organs[name] = replace(organ, verdict=verdict)
+        organs = judged(found, self.prior, self.placement, self.source.shading_hu)
         prior, placement = self.prior, self.placement
         return separated(
             Result(
@@ -242,7 +203,9 @@ class Placed:
     ) -> Finished:
         organ, until = self.prior.organs[name], self.options.until
         if until == "voxel":
-            course = self._with_sections(course, drawn)
+            course = with_sections(
+                course, self.source, [one.transformed(self.scan_to_prior) for one in drawn]
+            )
         last = voxel_stage(course, self.source, guidance, until, self.setting.spacing_mm)
         ended = self.setting.ended(last, organ.flat_ends if until == "voxel" else FlatEnds(), ends, drawn)
         done = self.setting.finished(course, last, organ.doubt, guidance.drawing, *ended)
@@ -250,32 +213,6 @@ class Placed:
             return done
         verdict = replace(done.organ.verdict, alarm=Alarm("failed", "the image shows nothing like it here"))
         return replace(done, organ=replace(done.organ, verdict=verdict))
-
-    def _with_sections(self, course: Course, drawn: Sequence[Contour]) -> Course:
-        """Let the drawn sections' own match speak, as far as the prior's is unsure or has missed them."""
-        depth = course.estimate.depth
-        if depth is None or not course.evidence or len(sections_of(drawn)) < 2:
-            return course
-        points, sd = Boundary.of_field(depth).thinned(500).points, course.evidence[-1].sd
-        sds = sd.sample(points)
-        own = max(BETWEEN[0] * np.sqrt(np.mean(sds**2)), BETWEEN[1] * course.misfit_mm)
-        own *= self.source.coarseness
-        theirs = SD * moments(depth)[1]
-        if own > 0.3 * theirs:
-            with suppress(InputError):  # sections that cannot stand alone are still followed
-                marks = [contour.transformed(self.scan_to_prior) for contour in drawn]
-                match = SectionsMatch.of(self.source.scan, marks)
-                sections = match.evidence.depth
-                # Two independent errors add up to the gap between them.
-                gaps = np.mean(Boundary.of_field(sections).distances(points) ** 2)
-                theirs = max(
-                    theirs, float(np.sqrt(max(GAP * gaps / self.source.coarseness**2 - (2 * own) ** 2, 0)))
-                )
-                sd = sd.with_array(sd.array * np.float32(min(own, MOST * theirs) / np.sqrt(np.mean(sds**2))))
-                depth = fused(Evidence(depth, sd), Evidence(sections, theirs)).depth
-                if own > MOST * theirs:  # then the sections alone say where the organ ends
-                    depth = trimmed(depth, [Plane(*end) for end in match.ends])
-        return replace(course, estimate=Estimate(course.estimate.model, depth))
 
     def _guidance(self, name: str, contours: Sequence[Contour]) -> Guidance:
         organ, marks = self.prior.organs[name], [one.transformed(self.scan_to_prior) for one in contours]
@@ -319,11 +256,6 @@ class Placed:
                 f"at {place_in_words(moments(organ.depth)[0])}. Check the organ and the side; to follow "
                 "the contours anyway, segment without the prior."
             )
-
-
-def _touches(organ: OrganResult, other: OrganResult) -> bool:
-    near = organ.surface.vertices[::5][other.depth.grid.contains(organ.surface.vertices[::5])]
-    return bool((other.depth.sample(near) > -2 * other.depth.grid.spacing.min()).any())
 
 
 def _as_reviewed(organ: OrganResult, earlier: OrganResult) -> OrganResult:

@@ -39,17 +39,3 @@ class Space:
     @cached_property
     def precision(self) -> Array:
         return inverse(self.covariance)
-
-    @cached_property
-    def _along_normals(self) -> Array:
-        """(spokes, spokes): the covariance of the tips' motion along the mean's normals."""
-        mean = self.shape.mean
-        spokes, jacobian = mean.figure.spokes, self.shape.chart.jacobian(mean)
-        slopes = jacobian.toarray().reshape(3, len(mean.handles), -1)[:, :spokes]
-        rows = np.einsum("si,isd->sd", mean.implied.normals[:spokes], slopes)
-        return rows @ self.covariance @ rows.T
-
-    def spread_given(self, precisions: Array) -> Array:
-        """Return the posterior SD of each tip along its normal, once each is measured with this precision."""
-        prior = self._along_normals
-        return np.sqrt(np.linalg.solve(np.eye(len(prior)) + prior * precisions, prior).diagonal().clip(0))

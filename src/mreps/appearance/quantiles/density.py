@@ -62,8 +62,3 @@ class Density:
         return (
             (parts / self.variances[:, None]) @ np.eye(3).repeat(self.freedom, 0) / np.sqrt(2 * self.freedom)
         )
-
-    def scores(self, descriptions: Array) -> Array:
-        """Return the three terms of (regions, tries, quantiles + 2), standardised from their χ²."""
-        away = descriptions - self.mean[:, None]
-        return self.products(away, away) - np.sqrt(self.freedom / 2)

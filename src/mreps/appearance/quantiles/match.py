@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from mreps.appearance.evidence import Evidence
 from mreps.appearance.example import Example
 from mreps.appearance.quantiles.density import Density
-from mreps.appearance.quantiles.features import BONE_REACH, Feature, all_features, channel_features
+from mreps.appearance.quantiles.features import BONE_REACH, all_features
 from mreps.appearance.quantiles.regions import STEP, Rays, described
 from mreps.appearance.quantiles.side import Side, covariance_of
 from mreps.appearance.view import Source, View
@@ -100,21 +100,6 @@ class QuantileMatch:
         points = surface.vertices + heights[:, None] * surface.normals
         return Boundary(points, surface.normals, surface.areas, blend @ trust)
 
-    def outliers(self, view: View, model: MRep) -> tuple[Array, float]:
-        """Return how unlike training the channels are (5.2), in SDs: at each vertex, and inside as a whole.
-
-        A vertex off the scan scores 0.
-        """
-        rays, patches, interior = Rays(view, model), [], []
-        for feature, usual in zip(channel_features(view), self.features, strict=False):
-            (histograms,) = rays.histograms(feature, rays.weights)
-            for side, descriptions in zip(usual.sides, described(histograms), strict=True):
-                patches.append(_counted(side.density.scores(descriptions), feature))
-            interior.append(_counted(usual.interior.scores(_interior(histograms)), feature))
-        return model.mesh.blend @ (_combined(patches) * (rays.seen[:, 0] > 0.5)), float(
-            _combined(interior)[0]
-        )
-
     def curves(self) -> dict[str, tuple[Array, Array]]:
         """Return each channel's mean quantile functions and their SDs, averaged over the regions."""
         curves = {}
@@ -140,16 +125,6 @@ def _placed(costs: Array, curvature: Array, rays: Rays, spreads: Array) -> tuple
     shifts = mean * (precision + 1 / spreads**2) / (precision + 0.05 / spreads**2)
     trust = seen * curvature / (curvature + HALF_TRUSTED) * np.minimum(precision / SHARP, 1)
     return shifts.clip(-rays.reach, rays.reach), np.maximum(trust, 1e-4)
-
-
-def _counted(scores: Array, feature: Feature) -> Array:
-    """Return (regions, terms) without gas and bone, unless the feature has them."""
-    return scores[:, 0, : 3 if feature.hounsfield else 1]
-
-
-def _combined(scores: Sequence[Array]) -> Array:
-    terms = np.concatenate(scores, axis=1)
-    return terms.sum(axis=1) / np.sqrt(terms.shape[1])
 
 
 def _interior(histograms: Array) -> Array:
