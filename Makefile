@@ -16,7 +16,7 @@ test: $(VENV)/.test compiled
 # The file, command and worker tests, in Windows' Python under Wine; not those whose time goes into arithmetic.
 ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py \
 	-k "two_updates or not (test_train or test_scores or test_radiotherapy_page or test_samples \
-	or test_rtstruct_export or remembers_a_union or test_course or test_check.py or test_warp_days \
+	or test_rtstruct_export or remembers_a_union or real_cone_beam or test_course or test_check.py or test_warp_days \
 	or test_group_study or a_real_cone_beam_day or test_share.py)"
 test-windows: build/windows/.ready
 	Testing/windows.sh -m pytest -p no:cacheprovider -n 2 --dist loadfile $(or $(ARGS),$(ON_WINDOWS))

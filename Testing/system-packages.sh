@@ -2,7 +2,8 @@
 # Install these Debian packages or, by default, those that the tests need: drawing, a browser and DICOM checkers.
 set -euo pipefail
 wanted=(cmake libosmesa6 libgl1 libegl1 libxkbcommon0 libfontconfig1 libdbus-1-3 fonts-dejavu-core
-        dicom3tools plastimatch chromium-headless-shell poppler-utils)
+        dicom3tools plastimatch poppler-utils)
+! grep -qsx ID=debian /etc/os-release || wanted+=(chromium-headless-shell)  # Ubuntu has no such package
 (($# == 0)) || wanted=("$@")
 
 if ! command -v dpkg-query >/dev/null; then

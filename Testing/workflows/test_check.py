@@ -134,6 +134,8 @@ def test_a_map_of_probabilities_is_cut_at_one_half(truth):
     soft = truth.with_array(ndimage.gaussian_filter(truth.array.astype(np.float32), 1))
     done = mreps.segment(day(5).scan, labels=soft, organs="prostate").only
     assert clinic.dice(done.masks["prostate"].array, soft.array > 0.5) > 0.98
+    with pytest.raises(mreps.InputError, match="No organ is named"):
+        mreps.check(day(5).scan, soft)
 
 
 @pytest.mark.usefixtures("brief_training")

@@ -1,6 +1,7 @@
 """Labels from any source, that are to be checked or mended."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from mreps.base.errors import InputError
@@ -51,6 +52,9 @@ def given_organs(organs: OrganNames, labels: Any) -> tuple[Organ, ...]:
     except InputError:
         if organs or labels is None:
             raise
-        entries = [] if isinstance(labels, Mapping) else list_marks(labels, ()).entries
-        names = labels_in(entries[0].source) if entries else ()
+        names: Sequence[str | int] = ()
+        if not isinstance(labels, Mapping):
+            first = list_marks(labels, ()).entries[0].source
+            with suppress(InputError):  # probabilities name no organ
+                names = labels_in(first)
         return required_organs([Organ(name) for name in names if isinstance(name, str)])
