@@ -131,7 +131,7 @@ class Localiser:
         return replace(learned, usual=max(float(np.median(supports)), 1e-9))
 
     def is_sure(self, found: Found) -> bool:
-        """Whether the support is like that on other new scans. Another body part or weighting has far less."""
+        """Whether the support is like that on other new scans. Other parts or weightings have far less."""
         return found.support >= SURE * self.tried
 
     def find(self, scan: Scan) -> Found:

@@ -58,7 +58,7 @@ def in_world_order(image: Volume) -> Volume:
     turn = np.eye(3)[:, order]
     first = turn @ ((signs < 0) * (np.array(array.shape) - 1))
     return Volume(
-        np.flip(array, np.flatnonzero(signs < 0).tolist()), image.matrix @ affine(turn * signs, first)
+        np.flip(array, tuple(np.flatnonzero(signs < 0).tolist())), image.matrix @ affine(turn * signs, first)
     )
 
 

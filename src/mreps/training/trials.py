@@ -25,6 +25,7 @@ from mreps.segmentation.result import OrganResult
 from mreps.uncertainty.model import TRIAL_VERTICES, Trial
 from mreps.uncertainty.norms import Findings, Norms
 
+REMEDY = "Check it; to learn it anyway, choose --keep-labels."
 MISSED = 0.55  # Dice with an organ that the image shows well, below which a label is looked into
 SAME = 0.72  # Dice from which it is that organ shifted, or another organ
 LESS = 0.1  # by which a wrong label's resemblance to training falls short of that organ's
@@ -71,7 +72,7 @@ def tried(sample: Sample, prior: Prior) -> Tried:
     }
     for name in (name for name in plain if trials[name].dice < MISSED):
         if cause := _cause(name, sample.labels[name].mask, plain, found[name].findings, placed):
-            fault = f"Its {name} label {cause} (Dice {trials[name].dice:.2f}). Check it; to learn it anyway, choose --keep-labels."
+            fault = f"Its {name} label {cause} (Dice {trials[name].dice:.2f}). {REMEDY}"
             return Tried(trials, fault)
     return Tried(trials, None, placed.placement.score)
 

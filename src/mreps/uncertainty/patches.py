@@ -11,6 +11,7 @@ from mreps.uncertainty.risk import REASONS, Risk
 LARGEST, SMALLEST = 0.05, 0.002  # shares of the surface
 MOST_PATCHES = 8
 LEAST_DOUBT = 0.02  # below it nothing is flagged, however sure the rest is
+LEAST_PEAK = 0.1  # and in a good organ, no patch that nowhere reaches this
 WORST = 0.1  # the share of the surface that is listed in any organ whose verdict is not good
 SIDES = (("right", "left"), ("anterior", "posterior"), ("inferior", "superior"))  # of -x +x, -y +y, -z +z
 
@@ -45,6 +46,7 @@ def find_patches(
             break
         found.append(np.sort(left[order]))
         left = np.delete(left, order)
+    found = [at for at in found if suspect or doubt[at].max() >= LEAST_PEAK]
     found.sort(key=lambda at: -errors[at] @ surface.areas[at])
     return tuple(_patch(surface, at, doubt[at], errors[at], risk.reasons[at]) for at in found)
 

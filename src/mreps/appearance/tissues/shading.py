@@ -51,7 +51,7 @@ def shading_of(image: Volume, usual: Volume) -> tuple[Volume, float]:
 
 
 def change_in(image: Volume, usual: Volume) -> Volume:
-    """Return by how many HU the soft tissue differs from the usual, over about a centimetre. Gas does not count."""
+    """Return by how many HU the soft tissue differs from the usual, over about a centimetre, gas apart."""
     values = _cells(image, usual.grid)
     soft = (usual.array > SOFT_HU[0]) & (usual.array < SOFT_HU[1]) & (values > -400)
     sums = np.array([np.where(soft, np.abs(values - usual.array), 0), soft], np.float32)
