@@ -32,7 +32,7 @@ STYLE = 0.05  # radii by which two sound boundaries differ, however sure the res
 SOUND = 0.46  # the most that a sound label's gaps have of minus the mean log likelihood
 LEAK = (0.03, 6.0)  # and no larger share of its boundary is off by so many allowances
 BELIEVED = (1.5, 3.0)  # gaps, in allowances, at which a label is followed fully and not at all
-AGREEING = (0.4, 0.8)  # a label with less of the boundary within so many allowances is wrong as a whole
+AGREEING = (0.4, 0.9)  # a label with less of the boundary within so many allowances is wrong as a whole
 SMOOTH = 0.12  # radii over which the gap is averaged
 POINTS = 3000  # of each boundary, at which two are compared
 
@@ -75,7 +75,7 @@ def _mended(
     depth = solid(depth) or depth
     if own is None or own.verdict.grade == "failed" or _is_sound(gaps := _gaps(surface_of(depth), own)):
         return _judged(depth, _model(depth, own, grid), own, grid, tolerance_mm)
-    if np.quantile(gaps[1], AGREEING[0]) > AGREEING[1]:
+    if _is_off_all_round(gaps):
         return replace(own, notes=(*own.notes, "The given label is off all round, and was not followed."))
     organ = own.reshaped(_believed(depth, own))
     notes = (*own.notes, "Part of the given label is far from what the image shows, and was not followed.")
@@ -153,7 +153,13 @@ def _gaps(label: Surface, own: OrganResult) -> tuple[Array, Array]:
 def _is_sound(gaps: tuple[Array, Array]) -> bool:
     """Weigh the gaps by a likelihood with heavy tails, since the result errs in places too."""
     surprise = max(np.mean(np.log1p((each / 2) ** 2)) for each in gaps)
-    return bool(surprise <= SOUND and np.quantile(gaps[0], 1 - LEAK[0]) <= LEAK[1])
+    return bool(surprise <= SOUND and np.quantile(gaps[0], 1 - LEAK[0]) <= LEAK[1]) and not _is_off_all_round(
+        gaps
+    )
+
+
+def _is_off_all_round(gaps: tuple[Array, Array]) -> bool:
+    return bool(np.quantile(gaps[1], AGREEING[0]) > AGREEING[1])
 
 
 def _depth(name: str, label: Volume) -> Volume:
