@@ -140,7 +140,9 @@ def test_patches_follow_the_tolerance_centre_the_slices_and_can_be_marked_fine(u
         assert slicer.util.arrayFromVTKMatrix(plane)[:3, 3] == pytest.approx(ras(flags[-1].patch.centre))
     assert flags[-1].patch.reason in ui.reasonLabel.text
     press(user, panel, ui.fineButton)
-    assert ui.patchTable.rowCount == len(flags) - 1
+    outcome = panel.state.review.outcome  # an organ lists its worst few, so another may take the place
+    assert not outcome.organs[flags[-1].organ].flagged[flags[-1].patch.vertices].any()
+    assert ui.patchTable.rowCount == len(outcome.flags) <= len(flags)
     ui.toleranceBox.value = 15
     settle(user, panel)
     assert "No patch is flagged" in ui.verdictLabel.text and ui.acceptButton.enabled

@@ -55,14 +55,13 @@ def test_a_registration_needs_a_prior_and_must_be_the_scans(planned, tmp_path):
         mreps.segment(scan, labels=day(5).masks["prostate"], organs="prostate", registration=file)
 
 
-@pytest.mark.usefixtures("brief_training")
 def test_a_real_cone_beam_day_goes_from_dicom_to_an_rtstruct(shared, tmp_path, capsys):
     data, prior = shared / "data/stomach-repeat/pancreas_001", tmp_path / "plan.mprior"
     plan, scan = (read_scan(data / f"images/{name}.nii.gz").image for name in ("plan", "cbct_day11"))
     fixed = clinic.save_series(tmp_path / "plan", plan, FrameOfReferenceUID=PLAN)
     moving = clinic.save_series(tmp_path / "day", scan.transformed(SHIFT), FrameOfReferenceUID=DAY)
     link = clinic.save_registration(tmp_path / "reg.dcm", fixed[0], moving[0], np.linalg.inv(SHIFT))
-    mreps.train(tmp_path / "plan", data / "labels/plan.nii.gz", "stomach=1", out=prior)
+    mreps.train(tmp_path / "plan", data / "labels/plan.nii.gz", "stomach=1", out=prior, jobs=1)
     options = "--prior", prior, "--registration", link, "--format", "rtstruct", "--out", tmp_path / "out"
     code, _, errors = run(capsys, "segment", tmp_path / "day", *options)
     assert code == 0, errors
@@ -71,4 +70,4 @@ def test_a_real_cone_beam_day_goes_from_dicom_to_an_rtstruct(shared, tmp_path, c
         read_scan(data / "labels/cbct_day11.nii.gz").image.transformed(SHIFT),
     )
     found = read_masks(tmp_path / "out/day/rtstruct.dcm", organs, like=truth.grid, drawn_on=moving[0])
-    assert clinic.dice(found["stomach"].array, truth.array == 1) > 0.5
+    assert clinic.dice(found["stomach"].array, truth.array == 1) > 0.6
