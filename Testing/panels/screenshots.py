@@ -87,7 +87,7 @@ def shoot_page(day, prior):
         mreps.check(dict.fromkeys(labels, day.scan), labels, prior, organs="bladder", out=out, jobs=1)
         file = Path(out, "results.html")
         file.write_text(file.read_text(encoding="utf-8").replace('name="case"', "open", 1), encoding="utf-8")
-        options = "--no-sandbox", "--hide-scrollbars", "--window-size=900,960"
+        options = "--no-sandbox", "--hide-scrollbars", "--window-size=900,1100"
         clinic.run(
             "chromium-headless-shell", *options, f"--screenshot={FOLDER / 'results-page.png'}", file.as_uri()
         )
