@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from support.results import heights, organ_of, slab, tube
+from support.results import heights, slab, tube
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine, apply
@@ -19,7 +19,7 @@ def test_points_go_to_coordinates_and_back(model):
     found = Coordinates.of(model(), points)
     assert np.abs(found.points(model()) - points).max() < 1e-3
     assert found.weights.min() > -0.05 and found.depths.min() > -0.02
-    outside = heights(organ_of(model()), points)
+    outside = heights(model(), points)
     assert np.array_equal((found.depths > 1)[np.abs(outside) > 0.01], outside[np.abs(outside) > 0.01] > 0)
 
 

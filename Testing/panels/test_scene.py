@@ -29,7 +29,7 @@ def test_a_segment_and_its_image_agree_in_all_48_axis_orders(oblique):
         mask = reordered(oblique, order, flips)
         image = add_image(clinic.ct_of(mask))
         node, grid = segments.add_segmentation(image, "S"), volumes.grid_of(image)
-        key = segments.add_segment(node, "prostate")
+        key = segments.add_segment(node, "prostate", ["prostate"])
         segments.write_mask(node, key, mask.cropped(grid.box(clinic.ellipsoid_surface().vertices)), grid)
         assert (segment_array(node, "Prostate", image) == mask.array).all()
         assert clinic.centroid(segments.mask_of(node, key, grid)) == pytest.approx(clinic.centroid(oblique))
@@ -95,7 +95,9 @@ def test_overlapping_segments_keep_their_overlap_and_other_segments_are_left_alo
 
     image, shifted = add_image(clinic.ct_of(oblique)), np.roll(oblique.array, 4, axis=0)
     node = add_segmentation(image, {"mine": shifted})
-    segments.write_mask(node, segments.add_segment(node, "bladder"), oblique, volumes.grid_of(image))
+    segments.write_mask(
+        node, segments.add_segment(node, "bladder", ["bladder"]), oblique, volumes.grid_of(image)
+    )
     counts = {name: mask.array.sum() for name, mask in segments.masks_of(node, oblique.grid).items()}
     assert counts == {"mine": shifted.sum(), "Bladder": oblique.array.sum()}
 

@@ -60,7 +60,7 @@ def test_metal_does_not_steer_the_alignment_and_the_report_has_the_doubt(tmp_pat
     scans = {"plain": day.scan, "metal": with_implant(day.scan, apply(day.pose, np.array(FEMORAL_HEAD[:3])))}
     found = mreps.segment(scans, phantom_prior, organs="prostate", out=tmp_path, jobs=1)
     mean = phantom_prior.organs["prostate"].shape.mean.tips
-    plain, metal = (apply(found[name].result.placement, mean) for name in scans)
+    plain, metal = (apply(found[name].result.prior_to_scan, mean) for name in scans)
     assert np.linalg.norm(plain - metal, axis=1).max() < 1.5
     assert unflagged_wrong_share(found["metal"].organs["prostate"], day.masks["prostate"]) < 0.02
     plain, metal = (read_report(tmp_path / name)["organs"]["prostate"] for name in scans)

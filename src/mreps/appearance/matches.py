@@ -14,6 +14,7 @@ from mreps.imaging.volume import Scan
 from mreps.learning.stencil import REACH
 from mreps.medial.mrep import MRep
 
+QUANTILE_STIFFNESS = 50.0  # its evidence is far noisier than the learned match's
 QUANTILE_SPREADS = (1.0, 0.6, 0.5, 0.5, 0.5)  # of an organ's own, in each pass of the object stage
 
 
@@ -66,7 +67,7 @@ class Appearance:
                 ("atom", 0),
                 ("atom", 0),
             ]
-            return [Pass(stage, (quantiles(share),), spacing, 15.0) for stage, share in shares]
+            return [Pass(stage, (quantiles(share),), spacing, QUANTILE_STIFFNESS) for stage, share in shares]
         passes = [
             Pass("atom" if level.coarser_mm else "object", (evaluation,), level.spacing_mm)
             for level, evaluation in zip(self.learned.levels, self.learned.evaluations, strict=True)

@@ -27,8 +27,7 @@ def averaged(image: Volume, grid: Grid) -> Volume:
         used = slice(
             max(int(places.min() - reach), 0), min(int(places.max() + reach) + 1, values.shape[axis])
         )
-        weights = (reach - np.abs(np.arange(used.start, used.stop) - places[:, None])).clip(0, 1)
-        tables.append((weights / weights.sum(axis=1, keepdims=True)).astype(np.float32))
+        tables.append(_box_weights(np.arange(used.start, used.stop) - places[:, None], reach))
         values = values[(slice(None),) * axis + (used,)]
     values = values.astype(np.float32, copy=False)
     if values.strides[0] < values.strides[2]:
@@ -60,6 +59,16 @@ def in_world_order(image: Volume) -> Volume:
     return Volume(
         np.flip(array, tuple(np.flatnonzero(signs < 0).tolist())), image.matrix @ affine(turn * signs, first)
     )
+
+
+def _box_weights(offsets: Array, reach: float) -> Array:
+    """Return each voxel's share of a box, tilted a little so that the shares' centre is the box's own."""
+    weights = (reach - np.abs(offsets)).clip(0, 1)
+    weights /= weights.sum(axis=1, keepdims=True)
+    centres = (weights * offsets).sum(axis=1, keepdims=True)
+    variances = (weights * (offsets - centres) ** 2).sum(axis=1, keepdims=True)
+    tilts = (centres / (variances + 1e-9)).clip(-0.5 / reach, 0.5 / reach)
+    return (weights * (1 - tilts * (offsets - centres))).astype(np.float32)
 
 
 def _filtered(values: Array, tables: list[Array]) -> Array:

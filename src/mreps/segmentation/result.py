@@ -81,7 +81,7 @@ class OrganResult:
 @dataclass(frozen=True, eq=False)
 class Result:
     organs: dict[str, OrganResult]
-    placement: Array = field(default_factory=lambda: np.eye(4))  # from the prior's frame to the scan's world
+    prior_to_scan: Array = field(default_factory=lambda: np.eye(4))
     prior_digest: str | None = None
     notes: tuple[str, ...] = ()
     overlapping: Pairs = ()  # the organs that are meant to overlap

@@ -97,7 +97,7 @@ def run_stage(
     """Run one stage alone on each organ of a result, from where it stands. All that the user gave holds."""
     if prior is None or prior.digest != result.prior_digest:
         raise InputError("A single stage needs the prior that made this result. Choose it, or segment again.")
-    placement = Placement(result.placement, 1.0, result.match != "learned")
+    placement = Placement(result.prior_to_scan, 1.0, result.match != "learned")
     if result.match != "auto" and options.match == "auto":
         options = replace(options, match=result.match)
     return Placed.of(scan, prior, placement, replace(options, until=stage), result.landmarks).continued(

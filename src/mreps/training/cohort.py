@@ -60,17 +60,17 @@ def gather(
             raise InputError(
                 f"No case has a usable {organ.name}. {next(iter(causes), 'Check its label value or name.')}"
             )
-        inward = [np.linalg.inv(case.prior_to_scan) for case in having.values()]
+        scan_to_prior = [np.linalg.inv(case.prior_to_scan) for case in having.values()]
         fitted = fit_population(
             [
                 case.masks[organ.name].transformed(matrix)
-                for case, matrix in zip(having.values(), inward, strict=True)
+                for case, matrix in zip(having.values(), scan_to_prior, strict=True)
             ],
             figure=figure,
             most_figures=MOST_FIGURES,
             landmarks=[
                 case.landmarks and case.landmarks.transformed(matrix)
-                for case, matrix in zip(having.values(), inward, strict=True)
+                for case, matrix in zip(having.values(), scan_to_prior, strict=True)
             ],
             executor=executor,
             progress=part(progress, 0.35 + 0.65 * done / len(organs), 0.35 + 0.65 * (done + 1) / len(organs)),

@@ -20,7 +20,7 @@ from mreps.training.networks import Spell
 from mreps.training.refitting import fitted_like, rescored
 from mreps.training.trials import Tried, tried
 
-ONWARD = Spell(0.4, (0.6, 0))
+ONWARD = Spell(0.7, (0.8, 0))
 
 
 class RejectedCase(InputError):

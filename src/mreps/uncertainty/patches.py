@@ -6,7 +6,7 @@ import numpy as np
 
 from mreps.base.arrays import Array, bounds, norm
 from mreps.imaging.surface import Surface
-from mreps.uncertainty.risk import REASONS, Risk
+from mreps.uncertainty.risk import OFF_IMAGE, REASONS, VOUCHED_MM, Risk
 
 LARGEST, SMALLEST = 0.05, 0.002  # shares of the surface
 MOST_PATCHES = 8
@@ -31,8 +31,10 @@ def find_patches(
 ) -> tuple[Patch, ...]:
     """Return the patches, first the one whose mending is expected to gain most volume."""
     doubt, errors, total = risk.beyond(tolerance_mm), risk.median_mm, surface.areas.sum()
-    least = min(risk.notable_mm, np.quantile(errors, 1 - WORST)) if suspect else risk.notable_mm
-    least = max(least, np.quantile(errors, 1 - MOST_PATCHES * LARGEST))
+    # What the user has cleared keeps its place among the worst, so that a review comes to an end.
+    ranked = np.where((errors < 1.01 * VOUCHED_MM) & (risk.reasons != OFF_IMAGE), 2 * errors.max(), errors)
+    least = min(risk.notable_mm, np.quantile(ranked, 1 - WORST)) if suspect else risk.notable_mm
+    least = max(least, np.quantile(ranked, 1 - MOST_PATCHES * LARGEST))
     left = np.flatnonzero((errors >= least) & (doubt >= LEAST_DOUBT))
     reach, found = 1.5 * np.sqrt(LARGEST * total / np.pi), list[Array]()
     while len(left) and len(found) < MOST_PATCHES:

@@ -39,7 +39,7 @@ class Anatomy:
     grid: Grid | None = None
     image_digest: str = ""
     prior_digest: str | None = None
-    placement: Array | None = None  # from that prior's frame to the day's world
+    prior_to_scan: Array | None = None
 
 
 def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
@@ -60,7 +60,7 @@ def anatomy_of(source: Any, scan: Scan | None = None) -> Anatomy:
         grid=source.grid,
         image_digest=source.image_digest,
         prior_digest=result.prior_digest,
-        placement=result.placement,
+        prior_to_scan=result.prior_to_scan,
     )
 
 
@@ -78,7 +78,7 @@ def _trained_on(prior: Prior | Outdated, scan: Scan | None) -> Anatomy:
         {name: label.fit.model for name, label in labels.items()},
         image_digest=own[0].digest,
         prior_digest=prior.digest,
-        placement=own[0].prior_to_scan,
+        prior_to_scan=own[0].prior_to_scan,
     )
 
 
@@ -112,8 +112,8 @@ def warp_between(fixed: Anatomy, moving: Anatomy, names: Sequence[str], start: A
         for name in names
     ]
     if fixed.prior_digest and fixed.prior_digest == moving.prior_digest:
-        assert fixed.placement is not None and moving.placement is not None
-        start = moving.placement @ np.linalg.inv(fixed.placement)
+        assert fixed.prior_to_scan is not None and moving.prior_to_scan is not None
+        start = moving.prior_to_scan @ np.linalg.inv(fixed.prior_to_scan)
     if not (fixed.scan and moving.scan):
         return Warp.driven(organs, start)
     if start is None and fixed.scan.frame and fixed.scan.frame == moving.scan.frame:

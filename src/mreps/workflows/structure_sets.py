@@ -111,7 +111,7 @@ def structures_on(result: Result, scan: Scan, prior: Prior | None) -> tuple[Stru
     ]
     if not drivers:
         return ()
-    warp = Warp.driven(drivers, result.placement @ np.linalg.inv(plan.prior_to_scan))
+    warp = Warp.driven(drivers, result.prior_to_scan @ np.linalg.inv(plan.prior_to_scan))
     found = {name: organ.surface if organ.verdict.usable else None for name, organ in organs.items()}
     return carried(plan.structures, found, warp, warp.background, scan.image if is_ct(scan) else None)
 

@@ -13,6 +13,7 @@ from mreps.imaging.volume import Grid, Volume
 SOFT_HU = (-180.0, 160.0)
 REACH_MM = (45.0, 25.0, 15.0, 15.0)  # the SD of each round's smoothing
 ORDINARY_HU = 12.0  # shading of at most this root mean square is left alone
+EDGE_HU = 20.0  # a range among neighbouring cells at which a cell counts half
 LEAST_CELLS = 100
 
 
@@ -36,10 +37,14 @@ def shading_of(image: Volume, usual: Volume) -> tuple[Volume, float]:
         return usual.with_array(field), 0.0
     change = np.where(soft, values - usual.array, 0)
     field += np.median(change[soft])
+    # Where tissues meet, the least motion changes a value by more than the shading does.
+    ranges = ndimage.morphological_gradient(np.nan_to_num(usual.array, nan=PADDING_HU), 3)
+    flat = soft / (1 + (ranges / EDGE_HU) ** 2)
+    flat /= flat[soft].mean()
     for reach_mm in REACH_MM:
         misses = change - field
         scale = max(1.48 * np.median(np.abs(misses[soft])), 8)
-        weights = soft / (1 + (misses / (1.5 * scale)) ** 2) ** 2
+        weights = flat / (1 + (misses / (1.5 * scale)) ** 2) ** 2
         stack = np.array([weights * misses, weights], np.float32)
         total, count = ndimage.gaussian_filter(
             stack, reach_mm / usual.grid.spacing, truncate=2.5, axes=(1, 2, 3)

@@ -91,7 +91,15 @@ RESULTS = (
         "notes",
     ),
     Word.of(
-        "result", Result, "organs", "placement", "prior_digest", "notes", "overlapping", "match", "landmarks"
+        "result",
+        Result,
+        "organs",
+        "prior_to_scan",
+        "prior_digest",
+        "notes",
+        "overlapping",
+        "match",
+        "landmarks",
     ),
 )
 CASES = (

@@ -32,8 +32,15 @@ def result(old: Tree, load: Load) -> Tree:
         surfaces[name] = _trimmed(whole, [(load(one["normal"]), one["height"]) for one in organ["planes"]])
         organs[name] = _organ(organ, whole, surfaces[name], load)
     nested = [[a, b] for a, b in combinations(surfaces, 2) if _are_nested(surfaces[a], surfaces[b])]
+    fields = {"prior_to_scan" if name == "placement" else name: item for name, item in old.items()}
     return tagged(
-        "result", old, "placement", organs=each(organs), overlapping=nested, match="auto", landmarks=None
+        "result",
+        fields,
+        "prior_to_scan",
+        organs=each(organs),
+        overlapping=nested,
+        match="auto",
+        landmarks=None,
     )
 
 
