@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import mreps
-from benchmarks.data import ROOT, load_case
+from benchmarks.data import load_case
 from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.base.parallel import running
 from mreps.base.progress import silent
@@ -97,7 +97,7 @@ def course(root, lender):
         xlabel="Accepted days", ylabel="Median Dice", title="Prostate, simulated days", xticks=list(curve)
     )
     axes.grid(alpha=0.3)
-    figure.savefig(ROOT / "Resources/Screenshots/accepted-days.png", dpi=110)
+    figure.savefig("accepted-days.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def cylinder(low, high):
 
 
 def with_flat_ends(organ, flat, heights=()):
-    setting = Setting(Source(SCAN, False), np.eye(4), GRID, 1.0, 2.0)
+    setting = Setting(Source(SCAN, False), np.eye(4), GRID, 1.0, 2.0, True)
     planes, depth = setting.ended(Estimate(organ.model, organ.depth), flat, heights, ())
     return organ.reshaped(depth, planes)
 

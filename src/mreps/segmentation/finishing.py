@@ -49,6 +49,7 @@ class Setting:
     grid: Grid  # the whole scan's, in its own world
     spacing_mm: float  # of the finest evidence
     tolerance_mm: float
+    residue: bool  # whether the voxel stage is run; before it, the boundary is the m-rep's own
 
     def finished(
         self,
@@ -62,7 +63,8 @@ class Setting:
         """Return a course's result, whose solid is `depth` in the scan's world before `planes` cut it."""
         assert last.depth is not None
         planes = (*planes, *faces_cutting(self.grid, trimmed(depth, planes)))
-        surface = surface_of(trimmed(depth, planes))
+        own = last.model.transformed(self.prior_to_scan)
+        surface = surface_of(trimmed(depth, planes)) if self.residue or planes else own.surface
         there = surface.transformed(np.linalg.inv(self.prior_to_scan))
         evidence = course.evidence or (Evidence(last.depth, UNASKED * self.spacing_mm),)
         features = features_of(
@@ -92,7 +94,7 @@ class Setting:
         risk = replace(risk, median_mm=medians, reasons=np.where(blank | faces, OFF_IMAGE, risk.reasons))
         stages = course.stages | ({"atom": last.model} if "atom" in course.stages else {})
         organ = OrganResult(
-            last.model.transformed(self.prior_to_scan),
+            own,
             depth,
             surface,
             risk,

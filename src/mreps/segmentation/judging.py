@@ -13,6 +13,7 @@ from mreps.uncertainty.verdict import Alarm, error_share
 
 UNSURE = 0.4  # what an unsure placement adds to the log odds of lost Dice; another patient, twice that
 DRAWN_DICE = 0.72  # what three contours reach on the hardest real organs, with no prior at all
+UNTRIED_DICE = 0.9  # what is good where neither trials, a patient template nor contours back the networks
 SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was taken out
 
 
@@ -40,6 +41,8 @@ def judged(
         surprise = norms[name].surprise(one.findings, one.overlap)
         surprise += 0 if organ.marks else UNSURE * (2 * stranger + (not placement.sure))
         verdict = norms[name].verdict(error_share(organ.surface, organ.risk.median_mm), surprise, alarm)
+        if norms[name].usual_dice is None and not (prior.appearance.templates or sections):
+            verdict = replace(verdict, good_from=UNTRIED_DICE)
         if sections > 2:
             verdict = replace(verdict, expected_dice=max(verdict.expected_dice, DRAWN_DICE))
         organs[name] = replace(organ, verdict=verdict)

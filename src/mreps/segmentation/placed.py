@@ -59,7 +59,12 @@ class Placed:
         if not placement.same_patient and options.match == "auto" and prior.appearance.templates:
             options = replace(options, match="learned")  # another patient's template says nothing
         setting = Setting(
-            source, placement.prior_to_scan, scan.grid, prior.appearance.spacing_mm, options.tolerance_mm
+            source,
+            placement.prior_to_scan,
+            scan.grid,
+            prior.appearance.spacing_mm,
+            options.tolerance_mm,
+            options.until == "voxel",
         )
         return cls(prior, placement, options, landmarks, setting)
 

@@ -128,7 +128,7 @@ def _from_contours(scan: Scan, drawn: Sequence[Contour], options: Options, ends:
     drawn, notes = without_tunnel(drawn)
     notes += tuple(f"A stray contour at {place_in_words(at)} was left out." for at in dabs)
     course, guidance, source, spacing = from_contours(scan, drawn, searching=options.until != "start")
-    setting = Setting(source, np.eye(4), scan.grid, spacing, options.tolerance_mm)
+    setting = Setting(source, np.eye(4), scan.grid, spacing, options.tolerance_mm, options.until == "voxel")
     last = voxel_stage(course, source, guidance, options.until, spacing)
     ended = setting.ended(last, FlatEnds(), ends, drawn)
     organ = setting.finished(course, last, DoubtModel.of_sections(), guidance.drawing, *ended).organ
