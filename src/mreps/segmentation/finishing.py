@@ -82,13 +82,11 @@ class Setting:
             _on(surface, [plane for plane in planes if not plane.flat_end]),
             ~self.source.shows(there.vertices),
         )
-        medians = risk.median_mm * np.sqrt(self.source.coarseness)
+        shaded, unlike = self.source.coarseness**0.4, np.ones(len(there.vertices))
         if self.source.changed is not None:
             unlike = np.interp(self.source.changed.sample(there.vertices), CHANGED_HU, (1, 2.5))
-            medians, risk = (
-                medians * unlike,
-                replace(risk, reasons=np.where(unlike > 1.5, UNLIKE, risk.reasons)),
-            )
+            risk = replace(risk, reasons=np.where(unlike > 1.5, UNLIKE, risk.reasons))
+        medians = risk.median_mm * np.maximum(shaded, unlike)  # shading shows as change too, and counts once
         medians = np.where(blank, np.maximum(medians, UNSEEN * spacing_mm), medians)
         medians[faces] = VOUCHED_MM  # the image ends there, and so must any contour
         risk = replace(risk, median_mm=medians, reasons=np.where(blank | faces, OFF_IMAGE, risk.reasons))
