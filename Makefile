@@ -1,17 +1,35 @@
-# Each target sets up what it needs in $(VENV). PYTHON may be any Python from 3.11 to 3.13.
+# Each target sets up what it needs: $(VENV) with $(PYTHON) and the newest libraries, and for the panels
+# build/slicer, with Slicer's own Python 3.12 and libraries.
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP = $(BIN)/python -m pip --quiet --disable-pip-version-check
+PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
+SLICER = build/slicer
+export CONDA := $(firstword $(shell for name in micromamba mamba conda; do command -v $$name; done))
 
-.PHONY: demo test test-windows lint bench packages compiled
+.PHONY: demo test test-engine test-panels test-windows lint bench packages compiled
 
 demo: compiled
 	$(BIN)/mreps demo --out build/demo --overwrite
 
-test: $(VENV)/.test compiled
+test: test-engine $(if $(CONDA),test-panels)
+	$(if $(CONDA),,@echo "The panels were not tested: they need Slicer's Python. Install micromamba.")
+
+test-engine: $(VENV)/.test compiled
 	Testing/system-packages.sh
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/python $(PYTEST) $(or $(ARGS),--ignore Testing/panels)
+
+test-panels: $(SLICER)/.ready
+	Testing/system-packages.sh
+	$(SLICER)/bin/python -m compileall -q src
+	$(SLICER)/bin/python $(PYTEST) $(or $(PANELS),Testing/panels)
+
+$(SLICER)/.ready: pyproject.toml | $(BIN)/python
+	$(or $(CONDA),$(error Slicer's Python comes from conda-forge. Install micromamba)) \
+		create --quiet --yes --prefix $(CURDIR)/$(SLICER) --override-channels --channel conda-forge python=3.12 >/dev/null
+	$(PIP) --python $(SLICER)/bin/python install --editable . --group test --group slicer --group host
+	touch $@
 
 # The file, command and worker tests, in Windows' Python under Wine; not those whose time goes into arithmetic.
 ON_WINDOWS = Testing/io Testing/cli Testing/base Testing/workflows Testing/user_reports/test_running.py \
@@ -25,13 +43,13 @@ build/windows/.ready: pyproject.toml Testing/windows.sh | $(BIN)/python
 	PYTHON=$(BIN)/python Testing/windows.sh --set-up
 	touch $@
 
-lint: $(VENV)/.test
+lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
 # ARGS names single rows: make bench ARGS="fit edit". The peers are run on ../shared, if it is there.
-bench: $(VENV)/.test $(if $(wildcard ../shared/tools/baselines.py),$(VENV)/.peers) compiled
+bench: $(VENV)/.test $(SLICER)/.ready $(if $(wildcard ../shared/tools/baselines.py),$(VENV)/.peers) compiled
 	Testing/system-packages.sh
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -43,13 +61,13 @@ compiled: $(VENV)/.base
 	@$(BIN)/python -m compileall -q src
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mreps needs Python 3.11 to 3.13. Name one: make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12) and "mreps needs Python 3.12 or later. Name one: make PYTHON=python3.15")'
+	$(PYTHON) -m venv --upgrade-deps $(VENV) >/dev/null
 
 $(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable .
+	$(PIP) install --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.peers: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(INSTALL) --editable '.[$*]'
+$(VENV)/.test $(VENV)/.lint $(VENV)/.peers: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(PIP) install --editable '.[dask]' --group $*
 	touch $@ $(VENV)/.base

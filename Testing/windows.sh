@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Windows' own CPython, at Slicer's version and with Slicer's libraries, under Wine. That is not Windows itself.
-#   Testing/windows.sh --set-up      needs Debian, Python 3.11 or later, and micromamba, mamba or conda
+#   Testing/windows.sh --set-up      needs Debian, pip, and micromamba, mamba or conda in CONDA
 #   Testing/windows.sh ARGUMENT...   runs that python.exe in the checkout
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,26 +9,17 @@ export WINEPREFIX=$home/prefix WINEDEBUG=-all LANG=C.UTF-8
 export WINEDLLOVERRIDES="mscoree,mshtml,winedbg.exe=;ucrtbase=n,b"  # no .NET, browser or debugger; Microsoft's C library
 
 interpreter() {
-  local conda
-  conda=$(type -P micromamba mamba conda | head -1) || true
-  [[ $conda ]] || { echo "Python for Windows comes from conda-forge. Install micromamba." >&2; exit 1; }
-  CONDA_SUBDIR=win-64 "$conda" create --quiet --yes --prefix "$home/python" --override-channels \
-    --channel conda-forge python=3.12 >/dev/null
+  CONDA_SUBDIR=win-64 "${CONDA:?Python for Windows comes from conda-forge. Install micromamba.}" \
+    create --quiet --yes --prefix "$home/python" --override-channels --channel conda-forge python=3.12 >/dev/null
   # Wine 8 lacks these two, and `platform` and `shutil` do without them.
   rm "$home/python/DLLs/_wmi.pyd"
   echo "import _winapi; del _winapi.CopyFile2" >"$home/python/Lib/site-packages/wine.pth"
 }
 
-libraries() {  # those of the tests, but for the linters, Dask and what is marked for Linux
-  "${PYTHON:-python3}" - <<'END' >"$home/requirements.txt"
-import tomllib
-project = tomllib.load(open("pyproject.toml", "rb"))["project"]
-extras = project["optional-dependencies"]
-wanted = [*project["dependencies"], *extras["test"], "colorama"]
-print(*(one for one in wanted if ";" not in one and not one.startswith(("mreps", "ruff", "mypy"))), sep="\n")
-END
+libraries() {
   "${PYTHON:-python3}" -m pip install --quiet --disable-pip-version-check --no-compile --target "$home/libraries" \
-    --platform win_amd64 --python-version 3.12 --only-binary=:all: --requirement "$home/requirements.txt"
+    --platform win_amd64 --python-version 3.12 --only-binary=:all: --group test --group slicer \
+    rich matplotlib colorama
 }
 
 prefix() {

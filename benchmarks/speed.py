@@ -150,7 +150,7 @@ def demo(bench):
 def panels(bench):
     data = bench.days
     words = ROOT / "Testing/panels/timing.py", data.file("images", data.test[0]), bench.prior(data)
-    found = json.loads(python(*words).splitlines()[-1])
+    found = json.loads(python(*words, program=ROOT / "build/slicer/bin/python").splitlines()[-1])
     targets = {"segment": found["segment_library"] + 0.5, "edit": 0.1, "cancel": 1}
     for name, seconds in found.items():
         through = "library" if name == "segment_library" else "panel, in the test host"

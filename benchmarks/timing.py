@@ -45,9 +45,9 @@ class Run:
     gigabytes: float  # the peak of its largest process
 
 
-def python(*words, **options):
+def python(*words, program=sys.executable, **options):
     """Return what a Python program prints; stop with its message if it fails."""
-    done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, **options)
+    done = subprocess.run([program, *map(str, words)], capture_output=True, text=True, **options)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout

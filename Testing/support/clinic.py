@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from functools import cache
 from typing import NamedTuple
 
@@ -58,7 +59,7 @@ def within_ellipsoid(points, centre=CENTRE, radii=RADII):
 def ellipsoid(grid=None, centre=CENTRE, radii=RADII):
     """An off-centre ellipsoid with three different axes and a bump, so that any flip shows."""
     grid = grid or grid_round(centre)
-    return Volume(within_ellipsoid(centres(grid), centre, radii), grid.matrix)
+    return Volume(within_ellipsoid(centres(grid), centre, radii), grid.index_to_world)
 
 
 @cache
@@ -90,8 +91,8 @@ def save(path, volume, fields=None, compress=False):
     array = volume.array.astype(np.uint8) if volume.array.dtype == bool else volume.array
     image = sitk.GetImageFromArray(array.T)
     image.SetSpacing(volume.grid.spacing)
-    image.SetOrigin(volume.matrix[:3, 3])
-    image.SetDirection((volume.matrix[:3, :3] / volume.grid.spacing).ravel())
+    image.SetOrigin(volume.index_to_world[:3, 3])
+    image.SetDirection((volume.index_to_world[:3, :3] / volume.grid.spacing).ravel())
     for key, value in (fields or {}).items():
         image.SetMetaData(key, str(value))
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -112,7 +113,7 @@ def save_nifti_with_sform(path, array, matrix):
 
 def save_layers(path, grid, layers, segments):
     """Write a .seg.nrrd as Slicer does. `segments` lists (name, layer, value)."""
-    vectors = " ".join(f"({x},{y},{z})" for x, y, z in grid.matrix[:3, :3].T)
+    vectors = " ".join(f"({x},{y},{z})" for x, y, z in grid.index_to_world[:3, :3].T)
     lines = [
         "NRRD0004",
         "type: unsigned char",
@@ -122,7 +123,7 @@ def save_layers(path, grid, layers, segments):
         f"space directions: none {vectors}",
         "kinds: list domain domain domain",
         "encoding: raw",
-        "space origin: ({},{},{})".format(*grid.matrix[:3, 3]),
+        "space origin: ({},{},{})".format(*grid.index_to_world[:3, 3]),
     ]
     for n, (name, layer, value) in enumerate(segments):
         own = {"ID": f"Segment_{n}", "Name": name, "Layer": layer, "LabelValue": value}
@@ -170,7 +171,7 @@ def save_series(folder, volume, positions=None, **tags):
         "FrameOfReferenceUID": generate_uid(),
         "Modality": "CT",
         "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
-        "ImageOrientationPatient": decimals((grid.matrix[:3, :2] / grid.spacing[:2]).T),
+        "ImageOrientationPatient": decimals((grid.index_to_world[:3, :2] / grid.spacing[:2]).T),
         "PixelSpacing": decimals(grid.spacing[1::-1]),
         "SliceThickness": "1",
         "Columns": grid.shape[0],
@@ -320,7 +321,7 @@ def circle(x, y, z, radius, count=48):
 
 def run(program, *arguments):
     """Return what a program that checks DICOM says."""
-    if not shutil.which(program) and not os.environ.get("CI"):
+    if not shutil.which(program) and not (os.environ.get("CI") and sys.platform == "linux"):
         pytest.skip(f"{program} is not installed")
     done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout + done.stderr
@@ -379,7 +380,7 @@ def marching_cubes(values, grid):
     cubes.Update()
     mesh = cubes.GetOutput()
     triangles = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
-    return Surface(vtk_to_numpy(mesh.GetPoints().GetData()), triangles).transformed(grid.matrix)
+    return Surface(vtk_to_numpy(mesh.GetPoints().GetData()), triangles).transformed(grid.index_to_world)
 
 
 def sponge(grid, seed=0, blur=1.5):
