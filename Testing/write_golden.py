@@ -45,7 +45,7 @@ def case(seed):
     rng = np.random.default_rng(seed)
     mask = clinic.ellipsoid(GRID, radii=clinic.RADII * rng.uniform(0.9, 1.1, 3))
     image = np.rint(200 + 100 * mask.array + rng.normal(0, 10, GRID.shape)).astype(np.int16)
-    return Volume(image, GRID.matrix), mask
+    return Volume(image, GRID.index_to_world), mask
 
 
 def readings(folder):

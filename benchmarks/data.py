@@ -133,7 +133,7 @@ class Bench:
 def padded(volume, shape, value=-1000):
     extra = np.maximum(np.array(shape) - volume.grid.shape, 0)
     array = np.pad(volume.array, np.c_[extra // 2, extra - extra // 2], constant_values=value)
-    return Volume(array, volume.matrix @ affine(shift=-(extra // 2)))
+    return Volume(array, volume.index_to_world @ affine(shift=-(extra // 2)))
 
 
 def load_case(root, name, organs):

@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec
+from typing import Any, Concatenate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,7 +39,6 @@ from mreps_slicer.scene.nodes import RESULT, Node
 from MRepSegmentationLib.choices import Choices
 from MRepSegmentationLib.review import Review
 
-P = ParamSpec("P")
 START = "start"  # the role of the starting surfaces
 
 
@@ -322,7 +321,7 @@ class MRepSegmentationLogic(Logic):
                 review.push(fitted)
                 review.mended = True
 
-    async def _change(
+    async def _change[**P](
         self,
         review: Review,
         job: Callable[Concatenate[Progress, Inputs, Array, P], Outcome],

@@ -218,7 +218,8 @@ def test_centre_takes_an_unlike_training_scan_with_a_note():
 def test_cropped_images_with_nothing_to_align_by_can_be_placed_by_their_centres():
     rng, organ = np.random.default_rng(0), textured_organ(0).masks
     cases = [
-        Phantom(Scan((Volume(rng.random((73, 61, 53)), organ["organ"].matrix),)), organ) for _ in range(3)
+        Phantom(Scan((Volume(rng.random((73, 61, 53)), organ["organ"].index_to_world),)), organ)
+        for _ in range(3)
     ]
     assert frame_of(cases[:2], align="centre").place(cases[2].scan).prior_to_scan == pytest.approx(np.eye(4))
     with pytest.raises(InputError, match="too little structure"):

@@ -7,7 +7,7 @@ from mreps.imaging.volume import Grid, Volume
 
 GRID = Grid.spanning(np.full(3, -50.0), np.full(3, 50.0), 2.5)
 ORGAN = np.linalg.norm(centres(GRID) / [26, 22, 16], axis=-1) < 1
-SHARES = {"organ": Volume(ORGAN.astype(np.float32), GRID.matrix)}
+SHARES = {"organ": Volume(ORGAN.astype(np.float32), GRID.index_to_world)}
 VALUES = np.where(ORGAN, 40, -60).astype(np.float32)[None]
 
 

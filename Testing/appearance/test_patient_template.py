@@ -16,7 +16,7 @@ SHIFT = np.array([1.5, -1.0, 0.8])
 def textured(seed, shift=(0, 0, 0)):
     """Soft tissue in which the organ has no contrast at all."""
     texture = ndimage.gaussian_filter(np.random.default_rng(seed).standard_normal(GRID.shape), 2.5)
-    scan = Scan((Volume(30 * texture / texture.std(), affine(shift=np.array(shift)) @ GRID.matrix),))
+    scan = Scan((Volume(30 * texture / texture.std(), affine(shift=np.array(shift)) @ GRID.index_to_world),))
     return Source(scan, True)
 
 

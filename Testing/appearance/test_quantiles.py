@@ -26,7 +26,7 @@ TUBE = ellipsoid(Figure("tube", 7, 8), np.array([20.0, 10, 10]))
 def example(seed=0, *, model=SLAB, inside=40.0, outside=-60.0, grid=GRID):
     mask = model.surface.fill(GRID)
     values = ndimage.gaussian_filter(np.where(mask.array, inside, outside), 0.5)
-    image = Volume(values + np.random.default_rng(seed).normal(0, 10, GRID.shape), GRID.matrix)
+    image = Volume(values + np.random.default_rng(seed).normal(0, 10, GRID.shape), GRID.index_to_world)
     source = Source(Scan((image.resampled(grid),)), True)
     return Example(source, mask, model)
 
@@ -151,7 +151,7 @@ def test_variation_borrowed_from_another_grid_gives_way_to_own_cases():
 
 
 def test_a_flat_image_gives_finite_evidence_with_no_trust():
-    flat = Source(Scan((Volume(np.zeros(GRID.shape), GRID.matrix),)), True)
+    flat = Source(Scan((Volume(np.zeros(GRID.shape), GRID.index_to_world),)), True)
     case = Example(flat, SLAB.surface.fill(GRID), SLAB)
     errors, trust = seen_from(QuantileMatch.learn([case], 1.0), case, SLAB)
     assert np.abs(errors).max() < 0.1

@@ -23,7 +23,7 @@ def brain(seed=0, *, fluid=8, stripped=99, gain=500.0, offset=0.0):
     """Shells of fluid (0.2), grey matter (0.7) and white matter (1)."""
     values = np.select([fluid > RADIUS, max(fluid + 2, 18) > RADIUS], [0.2, 0.7], 1.0)
     values = gain * (values + np.random.default_rng(seed).normal(0, 0.03, HEAD.shape)) + offset
-    return Volume(np.where(stripped > RADIUS, values, 0), HEAD.matrix)
+    return Volume(np.where(stripped > RADIUS, values, 0), HEAD.index_to_world)
 
 
 def levels(tissues, image):

@@ -96,7 +96,7 @@ def test_shapes_that_no_single_figure_suits_still_leave_legal_with_their_true_di
 def test_the_order_of_the_voxels_does_not_matter(reference):
     mask = bumpy(22)
     swap = np.array([[0, 0, -1, mask.array.shape[0] - 1], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
-    other = Volume(mask.array[::-1].transpose(1, 2, 0), mask.matrix @ swap)
+    other = Volume(mask.array[::-1].transpose(1, 2, 0), mask.index_to_world @ swap)
     first, second = (fit_mask(each, reference=reference).model for each in (mask, other))
     assert norm(first.tips - second.tips).mean() < 0.3
 

@@ -13,7 +13,7 @@ def sphere(spacing, radius=12):
     linear = Rotation.from_euler("xy", [30, 30], degrees=True).as_matrix() * spacing
     shape = np.ceil(2 * (radius + 4) / np.abs(spacing)).astype(int)
     grid = Volume(np.zeros(shape), affine(linear, -linear @ (shape / 2 - 0.3))).grid
-    return Volume(radius > norm(grid.world(np.indices(grid.shape).T)).T, grid.matrix)
+    return Volume(radius > norm(grid.world(np.indices(grid.shape).T)).T, grid.index_to_world)
 
 
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (0.8, -0.8, 2)])

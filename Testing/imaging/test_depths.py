@@ -15,7 +15,7 @@ GRIDS = [CUBES, grid_round(CENTRE, (0.8, 0.8, 2.5), 24), grid_round(CENTRE, (1, 
 
 
 def exact(grid, centre=CENTRE, radius=RADIUS):
-    return Volume(radius - np.linalg.norm(centres(grid) - centre, axis=-1), grid.matrix)
+    return Volume(radius - np.linalg.norm(centres(grid) - centre, axis=-1), grid.index_to_world)
 
 
 @pytest.mark.parametrize("grid", GRIDS, ids=["cubes", "thick slices", "oblique and mirrored"])
@@ -50,7 +50,7 @@ def test_a_solid_that_reaches_the_edge_of_its_field_is_closed_there():
 def test_islands_and_cavities_go_and_a_second_large_piece_stays():
     ball, cavity = exact(CUBES, radius=8).array, exact(CUBES, radius=3).array
     island, twin = exact(CUBES, CENTRE + 15, 3).array, exact(CUBES, CENTRE - 13, 7).array
-    field = Volume(np.max([np.minimum(ball, -cavity), island, twin], axis=0), CUBES.matrix)
+    field = Volume(np.max([np.minimum(ball, -cavity), island, twin], axis=0), CUBES.index_to_world)
     assert np.array_equal(solid(field).array > 0, (ball > 0) | (twin > 0))
     assert np.array_equal(solid(field, near=island > 0).array > 0, island > 0)
     assert solid(field.with_array(field.array - 99)) is None

@@ -15,7 +15,7 @@ GRID = Grid.spanning(np.full(3, -16.0), np.full(3, 16.0), 0.5)
 
 def ball(radius, centre=(0, 0, 0), grid=GRID):
     points = grid.world(np.moveaxis(np.indices(grid.shape), 0, -1))
-    return Volume(np.linalg.norm(points - centre, axis=-1) < radius, grid.matrix)
+    return Volume(np.linalg.norm(points - centre, axis=-1) < radius, grid.index_to_world)
 
 
 def sphere(radius):
@@ -71,7 +71,7 @@ def test_vertex_errors_are_distances_even_on_a_coarse_mesh():
 
 
 def test_a_missed_part_raises_the_vertices_nearest_to_it():
-    truth, surface = Volume(ball(9).array | ball(3, (11, 0, 0)).array, GRID.matrix), sphere(9)
+    truth, surface = Volume(ball(9).array | ball(3, (11, 0, 0)).array, GRID.index_to_world), sphere(9)
     errors = vertex_errors(surface, truth)
     assert errors.max() == pytest.approx(5, abs=0.4)
     assert surface.vertices[errors > 2, 0].min() > 8

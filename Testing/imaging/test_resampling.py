@@ -18,7 +18,7 @@ def test_a_ramp_on_any_oblique_grid_is_interpolated_exactly_and_averaged_to_a_te
     linear = Rotation.random(random_state=seed).as_matrix() * [1, -1.2, 2.5]
     grid, slope = Grid((60, 50, 25), about(linear, np.array([30, 25, 12]), np.zeros(3))), np.array([1, -2, 3])
     view = Grid.spanning(np.full(3, -6.0), np.array([6.0, 4, 5]), spacing)
-    found = averaged(Volume(places(grid) @ slope, grid.matrix), view).array
+    found = averaged(Volume(places(grid) @ slope, grid.index_to_world), view).array
     assert np.allclose(found, places(view) @ slope, atol=1e-3 if spacing < 1 else 0.1 * np.linalg.norm(slope))
 
 

@@ -22,7 +22,9 @@ CT = Volume(VALUES, affine(TURN * [0.8, 1.1, 3.0], [10, -20, 30]))
 
 
 def assert_is_the_ct(scan):
-    assert np.array_equal(scan.image.array, VALUES) and np.allclose(scan.grid.matrix, CT.matrix, atol=1e-5)
+    assert np.array_equal(scan.image.array, VALUES) and np.allclose(
+        scan.grid.index_to_world, CT.index_to_world, atol=1e-5
+    )
 
 
 def test_a_series_is_found_among_other_files_and_read_as_gdcm_reads_it(tmp_path):
@@ -38,7 +40,9 @@ def test_a_series_is_found_among_other_files_and_read_as_gdcm_reads_it(tmp_path)
         scan = read_scan(source)
         assert_is_the_ct(scan)
     assert scan.modality == "ct" and scan.image.array.dtype == np.int16
-    assert np.array_equal(theirs.array, VALUES) and np.allclose(theirs.matrix, scan.grid.matrix, atol=1e-5)
+    assert np.array_equal(theirs.array, VALUES) and np.allclose(
+        theirs.index_to_world, scan.grid.index_to_world, atol=1e-5
+    )
 
 
 def test_several_series_are_listed_with_how_to_choose(tmp_path):

@@ -37,7 +37,9 @@ def save_volumes(folder, *tags, volumes=(FIRST, SECOND), numbers=None):
 
 def shows(scan, *volumes):
     pairs = zip(scan.channels, volumes, strict=True)
-    return all(np.array_equal(a.array, b.array) and np.allclose(a.matrix, b.matrix) for a, b in pairs)
+    return all(
+        np.array_equal(a.array, b.array) and np.allclose(a.index_to_world, b.index_to_world) for a, b in pairs
+    )
 
 
 @pytest.mark.parametrize(

@@ -22,8 +22,8 @@ def test_an_oblique_mirrored_image_is_read_as_it_was_saved(tmp_path, ending, com
     path = clinic.save(tmp_path / f"a.{ending}", VOLUME, compress=compress)
     image = read_scan(path).image
     assert np.array_equal(image.array, VOLUME.array) and image.array.dtype == np.int16
-    assert np.allclose(image.matrix, MATRIX, atol=1e-5) and np.array_equal(
-        read_grid(path).matrix, image.matrix
+    assert np.allclose(image.index_to_world, MATRIX, atol=1e-5) and np.array_equal(
+        read_grid(path).index_to_world, image.index_to_world
     )
 
 
@@ -38,7 +38,7 @@ def test_simpleitk_finds_a_written_voxel_in_its_place(tmp_path, ending):
 
 
 def test_images_in_memory_are_taken():
-    assert np.allclose(from_sitk(to_sitk(VOLUME)).matrix, MATRIX)
+    assert np.allclose(from_sitk(to_sitk(VOLUME)).index_to_world, MATRIX)
     assert np.array_equal(read_scan(to_sitk(VOLUME)).image.array, VOLUME.array)
     with pytest.raises(InputError, match="where it lies"):
         read_scan(VOLUME.array)
@@ -55,7 +55,9 @@ def test_nifti_scaling_is_applied_as_itk_applies_it(tmp_path):
 
 def test_an_sform_alone_is_read_as_itk_reads_it(tmp_path):
     path = clinic.save_nifti_with_sform(tmp_path / "a.nii", VOLUME.array, MATRIX)
-    assert np.allclose(read_scan(path).grid.matrix, from_sitk(sitk.ReadImage(path)).matrix, atol=1e-5)
+    assert np.allclose(
+        read_scan(path).grid.index_to_world, from_sitk(sitk.ReadImage(path)).index_to_world, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("join", [sitk.JoinSeries, sitk.Compose])
@@ -64,7 +66,7 @@ def test_a_fourth_axis_gives_channels(tmp_path, join, ending):
     sitk.WriteImage(join([to_sitk(VOLUME), to_sitk(VOLUME) + 1]), tmp_path / f"a.{ending}")
     first, second = read_scan(tmp_path / f"a.{ending}").channels
     assert np.array_equal(first.array, VOLUME.array) and np.array_equal(second.array, VOLUME.array + 1)
-    assert np.allclose(second.matrix, MATRIX, atol=1e-5)
+    assert np.allclose(second.index_to_world, MATRIX, atol=1e-5)
 
 
 def test_channels_must_overlap():
@@ -138,4 +140,6 @@ def test_metaimage_headers_as_people_write_them_are_read_as_itk_reads_them(tmp_p
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     ours, theirs = read_scan(tmp_path / "a.mhd").image, from_sitk(sitk.ReadImage(tmp_path / "a.mhd"))
-    assert np.array_equal(ours.array, VOLUME.array) and np.array_equal(ours.matrix, theirs.matrix)
+    assert np.array_equal(ours.array, VOLUME.array) and np.array_equal(
+        ours.index_to_world, theirs.index_to_world
+    )

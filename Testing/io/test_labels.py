@@ -125,7 +125,7 @@ def test_results_are_marked_as_unreviewed(tmp_path):
 def test_painted_slices_give_contours_in_their_planes():
     sparse = np.zeros(GRID.shape, np.uint8)
     sparse[:, :, [13, 16, 19]] = BLADDER.array[:, :, [13, 16, 19]]
-    contours = read_contours(Volume(sparse, GRID.matrix), [Organ("bladder", 1)])["bladder"]
+    contours = read_contours(Volume(sparse, GRID.index_to_world), [Organ("bladder", 1)])["bladder"]
     assert np.allclose(sorted(GRID.index(contour.points)[:, 2].mean() for contour in contours), [13, 16, 19])
 
 

@@ -11,7 +11,7 @@ from mreps.io.labels.masks import read_masks
 from mreps.workflows.resuming import fingerprint
 
 MASK = clinic.ellipsoid(clinic.grid_round(turn=Rotation.from_euler("xz", [20, 35], degrees=True).as_matrix()))
-AFFINE = np.diag([-1, -1, 1, 1]) @ MASK.matrix
+AFFINE = np.diag([-1, -1, 1, 1]) @ MASK.index_to_world
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.nii", "a.mgz"])
@@ -19,7 +19,7 @@ def test_a_loaded_image_is_what_its_file_is(tmp_path, name):
     nib.save(nib.Nifti1Image(clinic.ct_of(MASK).array.astype(np.int16), AFFINE), tmp_path / name)
     ours, theirs = read_scan(tmp_path / name).image, read_scan(nib.load(tmp_path / name)).image
     assert np.array_equal(ours.array, theirs.array) and theirs.array.dtype.isnative
-    assert theirs.matrix == pytest.approx(ours.matrix, abs=1e-3)
+    assert theirs.index_to_world == pytest.approx(ours.index_to_world, abs=1e-3)
 
 
 def test_scaling_units_and_channels_are_honoured(tmp_path):
@@ -29,7 +29,7 @@ def test_scaling_units_and_channels_are_honoured(tmp_path):
     nib.save(image, tmp_path / "a.nii")
     scan = read_scan(nib.load(tmp_path / "a.nii"))
     assert np.stack([one.array for one in scan.channels], axis=-1) == pytest.approx(values, abs=0.02)
-    assert scan.grid.matrix == pytest.approx(MASK.matrix)
+    assert scan.grid.index_to_world == pytest.approx(MASK.index_to_world)
 
 
 def test_labels_lie_where_their_affine_says_and_stay_the_callers_own():

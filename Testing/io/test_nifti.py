@@ -25,7 +25,7 @@ TURN = Rotation.from_euler("xy", [30, 20], degrees=True).as_matrix()
 MATRIX = affine(TURN * [0.5, -0.75, 2.0], [10, -20, 30])
 VALUES = np.arange(-60, 60, dtype=np.int16).reshape(4, 5, 6)
 MASK = clinic.ellipsoid(clinic.grid_round(spacing=(4, 4, 4)))
-ELSEWHERE = affine(TURN, [200, 0, 0]) @ MASK.matrix
+ELSEWHERE = affine(TURN, [200, 0, 0]) @ MASK.index_to_world
 
 
 def with_forms(path, array, qform=None, sform=None, codes=(1, 1), kind=None):
@@ -58,7 +58,7 @@ def test_each_kind_of_file_is_read_in_its_place(tmp_path, kind, name, given_name
     nibabel.save(getattr(nibabel, kind)(layers, RAS_TO_LPS @ MATRIX), tmp_path / name)
     scan = read_scan(tmp_path / given_name, note=notes.append)
     assert np.array_equal(np.stack([channel.array for channel in scan.channels], -1), layers)
-    assert np.allclose(scan.grid.matrix, MATRIX, atol=1e-4) and not notes
+    assert np.allclose(scan.grid.index_to_world, MATRIX, atol=1e-4) and not notes
     assert [(case.name, case.image.name) for case in find_cases(tmp_path)] == [("a", name)]
 
 
@@ -79,7 +79,7 @@ def test_analyze_lies_as_in_slicer_with_a_warning_of_its_sides(tmp_path):
     notes = []
     nibabel.save(nibabel.AnalyzeImage(VALUES, np.diag([2, 3, 4, 1])), tmp_path / "a.hdr")
     image = read_scan(tmp_path / "a.hdr", note=notes.append).image
-    assert np.array_equal(image.array, VALUES) and np.array_equal(image.matrix, np.diag([2, 3, 4, 1]))
+    assert np.array_equal(image.array, VALUES) and np.array_equal(image.index_to_world, np.diag([2, 3, 4, 1]))
     assert "Check the sides" in notes[0]
 
 
@@ -93,16 +93,16 @@ def test_forms_without_shear_are_chosen_as_itk_chooses(tmp_path_factory, seed, c
         for _ in range(2)
     ]
     path = with_forms(tmp_path_factory.getbasetemp() / "forms.nii", VALUES, *forms, codes)
-    found = read_scan(path, note=notes.append).grid.matrix
-    assert np.allclose(found, from_sitk(sitk.ReadImage(path)).matrix, atol=1e-3)
+    found = read_scan(path, note=notes.append).grid.index_to_world
+    assert np.allclose(found, from_sitk(sitk.ReadImage(path)).index_to_world, atol=1e-3)
     assert ("qform and the sform" in "".join(notes)) == all(codes)
 
 
 @pytest.mark.parametrize("codes", [(1, 1), (1, 2), (2, 2)])
 def test_a_sheared_sform_counts_for_more_than_the_qform_that_cannot_hold_it(tmp_path, codes):
-    sheared = MASK.matrix @ affine(np.array([[1, 0, 0], [0, 1, 0.3], [0, 0, 1]]))
+    sheared = MASK.index_to_world @ affine(np.array([[1, 0, 0], [0, 1, 0.3], [0, 0, 1]]))
     assert np.allclose(
-        read_grid(with_forms(tmp_path / "a.nii", MASK.array, sheared, sheared, codes)).matrix, sheared
+        read_grid(with_forms(tmp_path / "a.nii", MASK.array, sheared, sheared, codes)).index_to_world, sheared
     )
 
 
@@ -110,9 +110,9 @@ def test_a_sheared_sform_counts_for_more_than_the_qform_that_cannot_hold_it(tmp_
     "labels",
     [
         {"sform": ELSEWHERE},
-        {"qform": MASK.matrix, "sform": MASK.matrix},
-        {"qform": MASK.matrix, "sform": ELSEWHERE},
-        {"qform": ELSEWHERE, "sform": MASK.matrix, "codes": (1, 2)},
+        {"qform": MASK.index_to_world, "sform": MASK.index_to_world},
+        {"qform": MASK.index_to_world, "sform": ELSEWHERE},
+        {"qform": ELSEWHERE, "sform": MASK.index_to_world, "codes": (1, 2)},
         {"sform": ELSEWHERE @ affine(shift=[2, 3, 1]), "crop": (2, 3, 1)},
     ],
 )
@@ -120,7 +120,7 @@ def test_a_sheared_sform_counts_for_more_than_the_qform_that_cannot_hold_it(tmp_
 def test_labels_and_channels_lie_on_their_image_whichever_form_they_copied(tmp_path, labels, codes):
     labels = dict(labels)
     box = tuple(slice(start, None) for start in labels.pop("crop", (0, 0, 0)))
-    image = with_forms(tmp_path / "ct.nii", 100 * MASK.array, MASK.matrix, ELSEWHERE, codes)
+    image = with_forms(tmp_path / "ct.nii", 100 * MASK.array, MASK.index_to_world, ELSEWHERE, codes)
     path = with_forms(tmp_path / "labels.nii", MASK.array[box], **labels)
     case = load_case(CaseInputs("a", [image, path], path), [Organ("a")])
     for other in (case.masks["a"], case.scan.channels[1]):
@@ -129,9 +129,11 @@ def test_labels_and_channels_lie_on_their_image_whichever_form_they_copied(tmp_p
 
 
 def test_labels_on_another_grid_keep_their_own_place(tmp_path):
-    image = with_forms(tmp_path / "ct.nii", MASK.array, MASK.matrix, ELSEWHERE, (1, 2))
+    image = with_forms(tmp_path / "ct.nii", MASK.array, MASK.index_to_world, ELSEWHERE, (1, 2))
     labels = clinic.ellipsoid(clinic.grid_round(spacing=(3, 3, 3)))
-    assert np.array_equal(read_masks(labels, [Organ("a")], drawn_on=image)["a"].matrix, labels.matrix)
+    assert np.array_equal(
+        read_masks(labels, [Organ("a")], drawn_on=image)["a"].index_to_world, labels.index_to_world
+    )
 
 
 @pytest.mark.parametrize("decimals", [3, 4, 6])

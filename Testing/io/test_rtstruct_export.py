@@ -51,7 +51,7 @@ def test_plastimatch_reads_the_same_organs(tmp_path):
     run("plastimatch", "convert", "--input", path, *options)
     for name, surface in surfaces.items():
         theirs = from_sitk(sitk.ReadImage(out / f"{name}.mha"))
-        assert np.allclose(theirs.matrix, GRID.matrix, atol=1e-3)
+        assert np.allclose(theirs.index_to_world, GRID.index_to_world, atol=1e-3)
         assert clinic.dice(theirs.array > 0, surface.fill(GRID).array) > 0.995
 
 

@@ -70,7 +70,7 @@ def counts(source, like=None):
 
 def assert_grid(grid, shape, spacing, origin=None):
     assert grid.shape == shape and np.allclose(grid.spacing, spacing, atol=1e-3)
-    assert origin is None or np.allclose(grid.matrix[:3, 3], origin, atol=5e-3)
+    assert origin is None or np.allclose(grid.index_to_world[:3, 3], origin, atol=5e-3)
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_slicer_segmentations(samples):
     assert counts(layered, grid) == CHEST | {"overlapping sphere": 19139}
     *others, sphere = all_masks(layered).values()
     assert sum(np.count_nonzero(sphere.array & mask.array) for mask in others) == 15514
-    assert np.allclose(sphere.matrix, grid.matrix)
+    assert np.allclose(sphere.index_to_world, grid.index_to_world)
 
 
 def test_an_early_segmentation_is_refused(samples):

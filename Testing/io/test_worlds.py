@@ -17,7 +17,7 @@ from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks
 
 CT = clinic.ct_of(clinic.ellipsoid(clinic.grid_round(spacing=(4, 4, 8))))
-RINGS = {"a": [clinic.circle(40, -25, z, 9) for z in CT.matrix[2, 3] + [24, 32, 40]]}
+RINGS = {"a": [clinic.circle(40, -25, z, 9) for z in CT.index_to_world[2, 3] + [24, 32, 40]]}
 
 
 @pytest.fixture(scope="module")

@@ -19,8 +19,10 @@ def scan(spacing, degrees=0):
 
 def test_voxels_of_about_the_wanted_size_are_read_as_they_are_in_any_axis_order():
     own = scan((0.9, 1.1, 1.0), 8)
-    grid = lattice(reordered(Volume(np.zeros(own.shape), own.matrix), (2, 0, 1), (1, 0, 1)).grid, 1.0, POINTS)
-    assert np.allclose(grid.matrix[:3, :3], own.matrix[:3, :3])
+    grid = lattice(
+        reordered(Volume(np.zeros(own.shape), own.index_to_world), (2, 0, 1), (1, 0, 1)).grid, 1.0, POINTS
+    )
+    assert np.allclose(grid.index_to_world[:3, :3], own.index_to_world[:3, :3])
     assert np.allclose(own.index(centres(grid)), np.rint(own.index(centres(grid))))
 
 
@@ -35,7 +37,7 @@ def test_thick_slices_are_kept_whole_however_they_are_tilted(degrees):
 
 
 def test_a_tilted_scan_of_thin_slices_is_read_upright():
-    assert np.allclose(lattice(scan((1, 1, 1), 30), 2.0, POINTS).matrix[:3, :3], 2 * np.eye(3))
+    assert np.allclose(lattice(scan((1, 1, 1), 30), 2.0, POINTS).index_to_world[:3, :3], 2 * np.eye(3))
 
 
 def test_a_box_may_lie_off_the_scan_and_is_cut_back_to_it():

@@ -56,7 +56,7 @@ def test_the_images_find_the_motion_within_and_round_an_organ_through_shading_an
     rng, points = np.random.default_rng(0), clinic.centres(GRID)
     texture = 400 * ndimage.gaussian_filter(rng.standard_normal(GRID.shape), 1.5)
     bone = np.linalg.norm((points - BONE) * [0.3, 1, 0.5], axis=-1) < 7
-    moving = Volume(texture + 900 * ndimage.gaussian_filter(bone * 1.0, 0.7), GRID.matrix)
+    moving = Volume(texture + 900 * ndimage.gaussian_filter(bone * 1.0, 0.7), GRID.index_to_world)
     shaded = 0.8 * moving.sample(truth(points)) + 2 * (points[..., 0] - clinic.CENTRE[0])
     fixed = moving.with_array(shaded + rng.normal(0, 8, GRID.shape))
     surface = clinic.ellipsoid_surface()

@@ -51,7 +51,7 @@ def test_simpleitk_reads_the_field_and_carries_points_labels_and_dose_alike(tmp_
     transform = sitk.DisplacementFieldTransform(field)
     assert transform.TransformPoint(fixed.tips[0]) == pytest.approx(moving.tips[0], abs=0.6)
 
-    label, dose = moving.surface.fill(GRID), Volume(X.astype(np.float32), GRID.matrix)
+    label, dose = moving.surface.fill(GRID), Volume(X.astype(np.float32), GRID.index_to_world)
     brought = from_sitk(sitk.Resample(to_sitk(label), transform, sitk.sitkNearestNeighbor)).array > 0
     truth = fixed.surface.fill(GRID).array
     assert 2 * np.sum(brought & truth) / (brought.sum() + truth.sum()) > 0.97

@@ -83,7 +83,7 @@ def test_a_series_is_taken_as_it_lies_if_slicer_only_mended_its_rounded_position
     from mreps_slicer.scene import volumes
 
     image = add_series(clinic.ct_of(oblique), error_mm=0.1)
-    assert volumes.grid_of(image).matrix == pytest.approx(oblique.matrix)
+    assert volumes.grid_of(image).index_to_world == pytest.approx(oblique.index_to_world)
     put_under(image.GetParentTransformNode(), shift=(0, 0, 7))
     assert volumes.grid_of(image).centre == pytest.approx(oblique.grid.centre + [0, 0, 7])
     with pytest.raises(InputError, match="Harden transform"):

@@ -35,7 +35,7 @@ def test_values_and_progress_make_the_round_trip(runner):
     heard, volume = [], Volume(np.arange(24, dtype=np.int16).reshape(4, 3, 2).T, np.diag([1, 2, 3, 1]))
     runner.progressed = lambda: heard.append((runner.shown.fraction, runner.shown.message))
     back, word = start(runner, jobs.doubled, volume, {"a": ("前列腺",)}).wait()
-    assert (back.array == 2 * volume.array).all() and (back.matrix == volume.matrix).all()
+    assert (back.array == 2 * volume.array).all() and (back.index_to_world == volume.index_to_world).all()
     assert (word, heard[-1]) == ("前列腺", (0.5, "Halfway"))
 
 

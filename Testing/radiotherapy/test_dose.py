@@ -21,14 +21,16 @@ from mreps.radiotherapy.histograms import Histogram, points_within
 RADIUS, SLOPE = 25.0, np.array([0.36, 0, 0.48])  # 0.6 Gy a mm
 CT = clinic.grid_round(spacing=(1.0, 1.0, 2.0))
 DOSE_GRID = clinic.grid_round(spacing=(2.5, 2.0, 3.0), reach=45)
-DOSE = Volume((50 + (clinic.centres(DOSE_GRID) - clinic.CENTRE) @ SLOPE).astype(np.float32), DOSE_GRID.matrix)
+DOSE = Volume(
+    (50 + (clinic.centres(DOSE_GRID) - clinic.CENTRE) @ SLOPE).astype(np.float32), DOSE_GRID.index_to_world
+)
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """A ball in a dose that rises steadily, as DICOM."""
     folder = tmp_path_factory.mktemp("dose")
-    ball = Volume(np.linalg.norm(clinic.centres(CT) - clinic.CENTRE, axis=-1) < RADIUS, CT.matrix)
+    ball = Volume(np.linalg.norm(clinic.centres(CT) - clinic.CENTRE, axis=-1) < RADIUS, CT.index_to_world)
     files = clinic.save_series(folder, clinic.ct_of(ball))
     contours = [one.points for k in range(CT.shape[2]) for one in outlines(ball, 2, k)]
     clinic.save_structure_set(folder / "RS.dcm", {"Ball": contours}, files[0])
@@ -95,7 +97,7 @@ def test_a_clinics_dose_has_pydicoms_values(shared):
     path = shared / "data/more-formats/rtdose-pinnacle/1-1.dcm"
     stored, dose = pydicom.dcmread(path), read_dose(path)
     assert np.allclose(dose.array.T, stored.pixel_array * float(stored.DoseGridScaling), atol=1e-4)
-    assert dose.matrix[:3, 3] == pytest.approx(stored.ImagePositionPatient)
+    assert dose.index_to_world[:3, 3] == pytest.approx(stored.ImagePositionPatient)
 
 
 def test_tissue_gets_the_dose_of_where_it_lay_in_the_beams_or_the_days_own():
@@ -105,5 +107,5 @@ def test_tissue_gets_the_dose_of_where_it_lay_in_the_beams_or_the_days_own():
     points = clinic.CENTRE + np.array([[0, 0, 0], [30, 0, 0]])
     assert Fraction(DOSE, warp, couch).at(points) == pytest.approx([52.4, 63.2], abs=1e-3)
     small = clinic.grid_round(clinic.CENTRE + [100, 0, 0], reach=12)
-    own = Volume(np.full(small.shape, 48.0), small.matrix)
+    own = Volume(np.full(small.shape, 48.0), small.index_to_world)
     assert Fraction(DOSE, warp, couch, own).at(points) == pytest.approx([48, 63.2], abs=1e-3)

@@ -15,7 +15,7 @@ from mreps.radiotherapy.structures import Structure
 
 GRID = clinic.grid_round(np.zeros(3), (1.2, 1.2, 2.5), reach=42)
 POINTS = clinic.centres(GRID)
-WATER = Volume(np.zeros(GRID.shape, np.int16), GRID.matrix)
+WATER = Volume(np.zeros(GRID.shape, np.int16), GRID.index_to_world)
 
 
 def ball(radius, centre=(0, 0, 0)):
@@ -23,7 +23,7 @@ def ball(radius, centre=(0, 0, 0)):
 
 
 def solid(inside):
-    return surface_of(Volume(inside, GRID.matrix))
+    return surface_of(Volume(inside, GRID.index_to_world))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_the_body_is_the_days_within_a_cone_beams_view_and_the_plans_beyond_and_
     x, y, _ = np.moveaxis(clinic.centres(grid), -1, 0)
     planned, thinner = np.hypot(x / 160, y / 90) < 1, np.hypot(x / 160, y / 80) < 1
     values = np.where(thinner & (np.hypot(x, y - 20) > 15), 0, np.where(np.abs(y - 86) < 2, 200, -990))
-    image = Volume(np.where(np.hypot(x, y) < 120, values, -1000).astype(np.int16), grid.matrix)
+    image = Volume(np.where(np.hypot(x, y) < 120, values, -1000).astype(np.int16), grid.index_to_world)
     found = body_in(image, surface_of(image.with_array(planned))).fill(grid).array
     within, beyond = np.hypot(x, y) < 100, np.hypot(x, y) > 125
     assert (

@@ -9,7 +9,7 @@ from mreps.segmentation.kriging import CLOSE, NEAR, WIDE, conformed, misfit_mm
 
 
 def ball(radius, centre=(0, 0, 0)):
-    return depth_of(Volume(radius - np.linalg.norm(POINTS - centre, axis=-1), GRID.matrix), 5.0)
+    return depth_of(Volume(radius - np.linalg.norm(POINTS - centre, axis=-1), GRID.index_to_world), 5.0)
 
 
 def drawing(radius, heights):

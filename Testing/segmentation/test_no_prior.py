@@ -16,9 +16,9 @@ from mreps.segmentation.options import Options
 from mreps.segmentation.segment import segment_scan
 
 X, Y, Z = np.moveaxis(POINTS, -1, 0)
-EGG = Volume((X / 18) ** 2 + (Y / 13) ** 2 + (Z / 26) ** 2 < 1, GRID.matrix)
+EGG = Volume((X / 18) ** 2 + (Y / 13) ** 2 + (Z / 26) ** 2 < 1, GRID.index_to_world)
 BULGED = EGG.with_array(EGG.array | ((X - 9) ** 2 + (Y - 3) ** 2 + (1.3 * (Z - 11)) ** 2 < 12**2))
-BLANK = Scan((Volume(np.zeros(GRID.shape), GRID.matrix),))
+BLANK = Scan((Volume(np.zeros(GRID.shape), GRID.index_to_world),))
 
 
 def completed(scan, contours, **options):

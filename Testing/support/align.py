@@ -39,12 +39,12 @@ def reframed(scan, organs, rng, *, pad_mm=60, keep_mm=15):
     if is_ct:
         couch = array[:, -int(12 / grid.spacing[1]) :]
         couch[couch < -500] = 400
-    return Scan((Volume(np.rint(array).astype(np.int16), target.matrix),)), motion
+    return Scan((Volume(np.rint(array).astype(np.int16), target.index_to_world),)), motion
 
 
 def reordered(volume, order, flips):
     """Return the same image with its axes stored in another order, and some of them backwards."""
-    array, matrix = volume.array.transpose(order), volume.matrix[:, [*order, 3]]
+    array, matrix = volume.array.transpose(order), volume.index_to_world[:, [*order, 3]]
     last = (np.array(array.shape) - 1) * flips
     return Volume(
         np.flip(array, np.flatnonzero(flips)), matrix @ affine(np.diag(1.0 - 2 * np.array(flips)), last)

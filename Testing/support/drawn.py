@@ -17,7 +17,7 @@ def circle(centre, radius, normal=(0, 0, 1), count=48):
 
 
 def noisy(values, noise=10.0, seed=0):
-    return Volume(values + np.random.default_rng(seed).normal(0, noise, GRID.shape), GRID.matrix)
+    return Volume(values + np.random.default_rng(seed).normal(0, noise, GRID.shape), GRID.index_to_world)
 
 
 def scan_of(inside):

@@ -63,7 +63,9 @@ def train_briefly(panel):
 
 
 def add_image(volume, name="CT", kind="vtkMRMLScalarVolumeNode"):
-    return slicer.util.addVolumeFromArray(volume.array.T, np.diag([-1, -1, 1, 1]) @ volume.matrix, name, kind)
+    return slicer.util.addVolumeFromArray(
+        volume.array.T, np.diag([-1, -1, 1, 1]) @ volume.index_to_world, name, kind
+    )
 
 
 def add_series(volume, name="2: Pelvis", date="", error_mm=0.004):

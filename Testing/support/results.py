@@ -17,7 +17,7 @@ from mreps.uncertainty.risk import Risk
 from mreps.uncertainty.verdict import Verdict
 
 GRID = Grid.spanning(np.full(3, -45.0), np.full(3, 45.0), 1.0)
-SCAN = Scan((Volume(np.zeros(GRID.shape, np.int16), GRID.matrix),))
+SCAN = Scan((Volume(np.zeros(GRID.shape, np.int16), GRID.index_to_world),))
 RADII = (22.0, 14.0, 9.0)
 X, Y, Z = GRID.world(np.moveaxis(np.indices(GRID.shape), 0, -1)).transpose(3, 0, 1, 2)
 
@@ -28,7 +28,7 @@ def ball(centre, radii):
 
 
 def mask(inside):
-    return Volume(inside, GRID.matrix)
+    return Volume(inside, GRID.index_to_world)
 
 
 @cache

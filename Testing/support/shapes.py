@@ -22,7 +22,7 @@ def shaken(model, mm, seed=0):
 def mask_where(inside, reach=(26, 18, 14), spacing=1.0):
     """Return the voxels at which `inside(x, y, z)` holds."""
     grid = Grid.spanning(-np.array(reach, float), np.array(reach, float), spacing)
-    return Volume(inside(*grid.world(np.indices(grid.shape).T).T), grid.matrix)
+    return Volume(inside(*grid.world(np.indices(grid.shape).T).T), grid.index_to_world)
 
 
 def ball(x, y, z, radii=(20, 12, 8), centre=(0, 0, 0)):

@@ -27,7 +27,7 @@ TRUE_CENTROID = clinic.centroid(clinic.ellipsoid(clinic.grid_round(spacing=(0.7,
 
 
 def assert_shows_the_ellipsoid(image):
-    axes = image.matrix[:3, :3] / image.grid.spacing
+    axes = image.index_to_world[:3, :3] / image.grid.spacing
     organ = image.with_array(image.array > 0)
     assert np.allclose(axes.T @ axes, np.eye(3), atol=1e-6)
     assert clinic.dice_with_ellipsoid(organ) > 0.95
@@ -57,7 +57,7 @@ def test_all_48_axis_orders_and_flips_give_the_same_organ_on_the_callers_grid(
         path = clinic.save(tmp_path / f"{n}.{('nii', 'nrrd', 'mha')[n % 3]}", stored)
         found = mreps.segment(path, phantom_prior, organs="prostate", out=tmp_path / "out").only
         labels = from_sitk(sitk.ReadImage(found.folder / "segmentation.seg.nrrd"))
-        assert np.allclose(labels.matrix, stored.matrix, atol=1e-4)
+        assert np.allclose(labels.index_to_world, stored.index_to_world, atol=1e-4)
         assert clinic.dice(labels.array == 2, reordered(truth, order, flips).array) > 0.8
         surfaces.append(found.organs["prostate"].surface)
     assert (
@@ -80,8 +80,8 @@ def test_a_skewed_nifti_is_read_and_the_user_is_told(tmp_path, skew, said):
         clinic.ellipsoid(clinic.grid_round(turn=np.array([[1, skew, 0], [0, 1, skew], [0, 0, 1]]))),
         [],
     )
-    ct = clinic.save_nifti_with_sform(tmp_path / "ct.nii", clinic.ct_of(mask).array, mask.matrix)
-    labels = clinic.save_nifti_with_sform(tmp_path / "labels.nii", mask.array, mask.matrix)
+    ct = clinic.save_nifti_with_sform(tmp_path / "ct.nii", clinic.ct_of(mask).array, mask.index_to_world)
+    labels = clinic.save_nifti_with_sform(tmp_path / "labels.nii", mask.array, mask.index_to_world)
     assert_shows_the_ellipsoid(read_scan(ct, note=notes.append).image)
     assert_shows_the_ellipsoid(read_masks(labels, [Organ("organ")], note=notes.append)["organ"])
     assert [said in note for note in notes] == [True, True]

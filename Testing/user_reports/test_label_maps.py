@@ -73,9 +73,9 @@ def test_specks_are_dropped_and_two_large_parts_are_kept_or_questioned(tmp_path)
     """SCIInstitute/ShapeWorks#2426"""
     specked = np.pad(MASK.array, [(0, 45), (0, 0), (0, 0)])
     specked[75, 20:25, 20] = True
-    fit, told = fitted(tmp_path, Volume(specked, GRID.matrix))
+    fit, told = fitted(tmp_path, Volume(specked, GRID.index_to_world))
     assert truth_dice(fit) > 0.97 and "5 stray voxels" in told
-    pair = Volume(np.concatenate([MASK.array] * 2), GRID.matrix)
+    pair = Volume(np.concatenate([MASK.array] * 2), GRID.index_to_world)
     both = fitted(tmp_path, pair)[0].model
     assert both.surface.volume_mm3 == pytest.approx(2 * fit.model.surface.volume_mm3, rel=0.02)
     with pytest.raises(InputError, match="two large parts.*Which is meant"):
@@ -85,7 +85,7 @@ def test_specks_are_dropped_and_two_large_parts_are_kept_or_questioned(tmp_path)
 def test_a_cut_face_is_not_taken_for_the_boundary(tmp_path):
     """SCIInstitute/ShapeWorks#2034"""
     last = int(GRID.index(clinic.CENTRE + [0, 0, 6])[2])
-    seen = Volume(MASK.array[:, :, : last + 1], GRID.matrix)
+    seen = Volume(MASK.array[:, :, : last + 1], GRID.index_to_world)
     fit, told = fitted(tmp_path, seen)
     assert fit.cut and "runs off the image" in told
     assert fit.model.surface.vertices[:, 2].max() > seen.grid.corners[:, 2].max() + 1.5

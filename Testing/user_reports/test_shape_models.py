@@ -17,7 +17,7 @@ POINTS = clinic.centres(GRID)
 def test_atoms_keep_their_side_as_two_axes_pass_through_equal_length():
     """SCIInstitute/ShapeWorks#1104"""
     radii = [np.array([24, 12 + change, 12 - change]) for change in np.linspace(-2, 2, 10)]
-    masks = [Volume(np.linalg.norm(POINTS / each, axis=-1) < 1, GRID.matrix) for each in radii]
+    masks = [Volume(np.linalg.norm(POINTS / each, axis=-1) < 1, GRID.index_to_world) for each in radii]
     fits = mreps.fit(masks, "organ", jobs=1).values()
     on_sphere = np.array([fit["organ"].model.tips / each for fit, each in zip(fits, radii, strict=True)])
     assert np.linalg.norm(on_sphere - on_sphere.mean(axis=0), axis=2).max() < 0.35
@@ -28,7 +28,7 @@ def banana(bend_mm):
     x, y, z = np.moveaxis(POINTS, -1, 0)
     angle = np.arctan2(y, x).clip(*np.radians([-70, 70]))
     apart = np.sqrt((x - bend_mm * np.cos(angle)) ** 2 + (y - bend_mm * np.sin(angle)) ** 2 + z**2)
-    return Volume(apart < 8, GRID.matrix)
+    return Volume(apart < 8, GRID.index_to_world)
 
 
 def test_tight_bends_and_far_samples_neither_fold_nor_cross():

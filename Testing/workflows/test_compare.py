@@ -9,7 +9,7 @@ from mreps.imaging.transforms import affine
 
 GRID = clinic.grid_round(spacing=(2, 2, 2))
 TRUTH = clinic.ellipsoid(GRID)
-HEIGHTS = GRID.matrix[2, 3] + 2 * np.arange(12, 20)
+HEIGHTS = GRID.index_to_world[2, 3] + 2 * np.arange(12, 20)
 
 
 def rings(radius, shift=(0, 0, 0)):

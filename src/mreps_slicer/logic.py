@@ -4,17 +4,13 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from mreps import __version__
 from mreps_slicer.worker.tasks import Runner, Task
-
-P = ParamSpec("P")
-R = TypeVar("R")
-L = TypeVar("L", bound="Logic")
 
 
 class Logic(ScriptedLoadableModuleLogic):
@@ -45,7 +41,7 @@ def full_path(path: str | Path | None) -> str:
     return str(Path(path).expanduser().absolute()) if path else ""
 
 
-def task(
+def task[L: "Logic", **P, R](
     title: str | None = None,
 ) -> Callable[[Callable[Concatenate[L, P], Coroutine[Any, Any, R]]], Callable[Concatenate[L, P], Task[R]]]:
     """Make a logic's async method queue itself when called. With a title, the panel shows its progress."""

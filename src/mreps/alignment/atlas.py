@@ -25,7 +25,7 @@ _HALF_TURNS = [affine(np.diag(signs)) for signs in ([-1, -1, 1], [-1, 1, -1], [1
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    matrix: Array
+    scan_to_prior: Array
     whole: float  # the agreement over the containing structure, or its bones
     near: Agreement  # round the organs
     in_view: float  # the share of the organs' neighbourhood that the image covers
@@ -36,7 +36,7 @@ class Match:
     @property
     def score(self) -> float:
         """The better of the two agreements. The near one counts less, as a small region matches easily."""
-        plausible = _SCALES[0] < scale_of(self.matrix) < _SCALES[1]
+        plausible = _SCALES[0] < scale_of(self.scan_to_prior) < _SCALES[1]
         return max(self.whole, 0.8 * self.near.score, 0.0) if plausible else 0.0
 
 

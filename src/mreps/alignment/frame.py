@@ -100,7 +100,7 @@ class Frame:
         )
         if self.method not in ("bones", "image"):
             if match.score >= CHANCE:
-                notes += self._check_given(self.atlas, given[0], match.matrix, training)
+                notes += self._check_given(self.atlas, given[0], match.scan_to_prior, training)
             elif training:
                 notes += (
                     "This scan does not resemble the other training scans. Check that it belongs here.",
@@ -110,7 +110,7 @@ class Frame:
             return Placement(given[0], match.score, match.same_patient, notes)
         vouched = drawn or bool(given) or known is not None or (training and self.align == "auto")
         notes += self._judge(match, other_patient or training, vouched=vouched)
-        matrix, sure = match.matrix, match.same_patient or match.score >= self._needed
+        matrix, sure = match.scan_to_prior, match.same_patient or match.score >= self._needed
         same = match.same_patient or (known is not None and self.one_patient and not sure)
         if self.localiser and self.one_patient and not (same or given or training):
             # Another patient's organs lie otherwise among their bones.
@@ -267,8 +267,8 @@ def _average(subjects: list[Subject], organs: list[Array], kind: Kind) -> tuple[
         if match.score >= CHANCE:
             kept.append(subject)
             matches.append(match)
-            points.append(apply(np.linalg.inv(match.matrix), own))
+            points.append(apply(np.linalg.inv(match.scan_to_prior), own))
     if matches:
-        matrices = [np.eye(4), *(match.matrix for match in matches)]
+        matrices = [np.eye(4), *(match.scan_to_prior for match in matches)]
         atlas = build_atlas(kept, matrices, np.concatenate(points), hounsfield=kind.hounsfield) or atlas
     return atlas, matches

@@ -270,7 +270,7 @@ def turn(angle: float) -> Array:
 
 def is_stack(grid: Grid) -> bool:
     """Whether a scan is a few thick slices across z, whose order a header often does not fix."""
-    axis = int(np.abs(grid.matrix[2, :3] / grid.spacing).argmax())
+    axis = int(np.abs(grid.index_to_world[2, :3] / grid.spacing).argmax())
     return bool(grid.spacing[axis] >= 4.5 and grid.shape[axis] <= 24)
 
 

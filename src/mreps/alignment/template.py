@@ -121,7 +121,9 @@ def _mean_image(look: Look, subjects: Sequence[Subject], matrices: Sequence[Arra
     pairs = zip(subjects, grids, strict=True)
     stack = np.array([values_on(subject.part(look, spacing, own.corners), own) for subject, own in pairs])
     counts = (~np.isnan(stack)).sum(axis=0, dtype=np.float32)
-    return Volume(np.nansum(stack, axis=0) / np.where(2 * counts > len(stack), counts, np.nan), grid.matrix)
+    return Volume(
+        np.nansum(stack, axis=0) / np.where(2 * counts > len(stack), counts, np.nan), grid.index_to_world
+    )
 
 
 def _distances(grid: Grid, points: Array) -> Array:

@@ -194,4 +194,4 @@ def _tissue(view: View) -> Volume:
         smooth = binomial(view.values[0], (1, 1, 1))
         other = binomial(((view.values[0] < GAS_HU) | (smooth > BONE_HU)).astype(np.float32), (1, 1, 1)) > 0
         view.memo["tissue"] = np.where(other, np.float32(np.nan), smooth)
-    return Volume(view.memo["tissue"], view.grid.matrix)
+    return Volume(view.memo["tissue"], view.grid.index_to_world)

@@ -52,7 +52,7 @@ def bounds(points: Array) -> tuple[Array, Array]:
 
 def known_median(arrays: list[Array]) -> Array:
     """Return the median at each place over the arrays that are not NaN there."""
-    return np.ma.median(np.ma.masked_invalid(arrays), axis=0).filled(np.nan)  # type: ignore[no-untyped-call]
+    return np.ma.median(np.ma.masked_invalid(arrays), axis=0).filled(np.nan)
 
 
 def runs(starts: Array, stops: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from uuid import uuid4
 from mreps import __version__
 from mreps.base.blas import one_blas_thread
 from mreps.base.errors import InputError
-from mreps.base.executor import ONE_THREAD, R, T, WorkerLost, in_order
+from mreps.base.executor import ONE_THREAD, WorkerLost, in_order
 
 CONNECT_SECONDS = 10
 _GONE = "The Dask scheduler has gone. Start it, and run this again to go on."
@@ -43,7 +43,7 @@ class Cluster:
         if not self._checked:
             logging.getLogger("mreps").warning("The scheduler at %s has no worker yet. Waiting.", address)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         # A task, unlike scattered data, is made again if the worker that held it dies.
         shared = self._client.submit(_load, __version__, pickle.dumps(function), pure=False)
         futures = (

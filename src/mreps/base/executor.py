@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from mreps.base.errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 ONE_BLAS_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -26,7 +23,7 @@ class WorkerLost(InputError):
 
 @runtime_checkable
 class Executor(Protocol):
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Yield the results in order, with only a few items in flight at a time.
 
         An item's exception is raised at its place, and the iterator can go on after it.
@@ -36,14 +33,16 @@ class Executor(Protocol):
 class Serial:
     """Runs everything in this process."""
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return map(function, items)
 
 
 SERIAL = Serial()
 
 
-def outcomes(executor: Executor, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R | InputError]:
+def outcomes[T, R](
+    executor: Executor, function: Callable[[T], R], items: Iterable[T]
+) -> Iterator[R | InputError]:
     """Yield each item's result or its InputError, so that one bad item does not cost the others."""
     results = executor.map(function, items)
     while True:

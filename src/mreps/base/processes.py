@@ -17,7 +17,7 @@ from itertools import chain, islice
 from queue import LifoQueue
 from typing import Any, cast
 
-from mreps.base.executor import ONE_THREAD, R, T, WorkerLost, in_order
+from mreps.base.executor import ONE_THREAD, WorkerLost, in_order
 from mreps.base.worker import Message, arguments, packed, received, send
 
 _BROKEN_PIPE = (OSError, EOFError, ValueError, pickle.UnpicklingError)
@@ -76,7 +76,7 @@ class Processes:
             self._workers.append(_Worker(modules))
             self._idle.put(len(self._workers) - 1)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         rest = iter(items)
         first = list(islice(rest, self._jobs))
         if len(first) < 2 and not self._workers:

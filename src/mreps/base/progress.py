@@ -1,9 +1,7 @@
 """The one callback that long calls take. It may raise `Cancelled` to stop them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 Progress = Callable[[float, str], None]
 """Called with the share done, from 0 to 1, and what is going on."""
 
@@ -17,7 +15,7 @@ def part(progress: Progress, start: float, end: float) -> Progress:
     return lambda fraction, message: progress(start + fraction * (end - start), message)
 
 
-def tracked(items: Iterable[T], count: int, progress: Progress, message: str) -> Iterator[T]:
+def tracked[T](items: Iterable[T], count: int, progress: Progress, message: str) -> Iterator[T]:
     """Yield the `count` items, reporting before the first and as each arrives."""
     progress(0.0, message)
     for done, item in enumerate(items, 1):

@@ -86,4 +86,6 @@ class Paint:
 
 
 def _on(mask: Volume, grid: Grid) -> Volume:
-    return Volume(mask.with_array(mask.array != 0).resampled(grid, outside=0).array > 0.5, grid.matrix)
+    return Volume(
+        mask.with_array(mask.array != 0).resampled(grid, outside=0).array > 0.5, grid.index_to_world
+    )

@@ -92,7 +92,7 @@ class Click:
             scan.index(self.point)[axis],
             min(np.log(scan.spacing[axis] / np.median(scan.spacing)), 1),
         )
-        return unit(scan.inverse[axis, :3]) * thick * 2 * abs(index - round(index))
+        return unit(scan.world_to_index[axis, :3]) * thick * 2 * abs(index - round(index))
 
     @cached_property
     def choices(self) -> "Choices":
@@ -214,7 +214,7 @@ class Pull:
     def grid(self) -> Grid:
         """Coarse cells over the reach, with one centred on the click."""
         own = self.click.organ.depth.grid
-        axes = own.matrix[:3, :3] * np.maximum(self.reach_mm / CELLS / own.spacing, 1)
+        axes = own.index_to_world[:3, :3] * np.maximum(self.reach_mm / CELLS / own.spacing, 1)
         return around(Grid((1, 1, 1), affine(axes, self.click.point)), self.click.point[None], self.reach_mm)
 
     @cached_property
@@ -331,11 +331,13 @@ class Pull:
         moved = self.points[(shifts > 0) & (depths < shifts) & (depths > -self.grid.spacing.max())]
         wanted = around(depth.grid, np.vstack([moved, click.point, self.foot]), 3 * click.voxel_mm + cell_mm)
         if not self.cuts:
-            start = np.rint(depth.grid.index(wanted.matrix[:3, 3])).astype(int)
+            start = np.rint(depth.grid.index(wanted.index_to_world[:3, 3])).astype(int)
             depth = on_box(depth, start.clip(None, 0), np.maximum(start + wanted.shape, depth.grid.shape))
         box, values = depth.grid.box(wanted.corners), np.float32(sign) * depth.array
         shift, left = (
-            averaged(Volume(each.reshape(self.grid.shape), self.grid.matrix), depth.grid.cropped(box)).array
+            averaged(
+                Volume(each.reshape(self.grid.shape), self.grid.index_to_world), depth.grid.cropped(box)
+            ).array
             for each in (shifts, depths - shifts)
         )
         share = np.clip(shift / (2 * cell_mm), 0, 1)  # a slight shift keeps the wall's detail

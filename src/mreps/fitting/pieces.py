@@ -82,7 +82,7 @@ def pockets_of(mask: Volume, enclosed: float) -> Array:
     if not chosen.any():
         return np.zeros_like(mask.array)
     near = ndimage.binary_dilation(chosen[hollows], iterations=2)
-    return Volume(np.where(near, depths, 0), lattice.matrix).resampled(mask.grid).array > 0.5
+    return Volume(np.where(near, depths, 0), lattice.index_to_world).resampled(mask.grid).array > 0.5
 
 
 def modelled(target: Target, model: MRep) -> Target:

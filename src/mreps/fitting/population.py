@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +33,6 @@ from mreps.shape.prior import ShapePrior
 PILOTS = 5  # cases that choose the figure and move the reference to the mean
 PAYS = 0.05  # the share of the cost of the misses that a subfigure must save
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class _Work:
@@ -44,7 +42,7 @@ class _Work:
     progress: Progress
     message: str
 
-    def __call__(self, function: Callable[..., T], *columns: Iterable[Any]) -> list[T]:
+    def __call__[T](self, function: Callable[..., T], *columns: Iterable[Any]) -> list[T]:
         rows = list(zip(*columns, strict=True))
         return list(
             tracked(self.executor.map(partial(_call, function), rows), len(rows), self.progress, self.message)
@@ -157,5 +155,5 @@ def _target(mask: Volume, landmarks: Landmarks | None, several: bool, few: bool)
     return confirmed(target) if several and few else target
 
 
-def _call(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+def _call[T](function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
     return function(*arguments)

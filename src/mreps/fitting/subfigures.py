@@ -170,7 +170,7 @@ def _region(target: Target, model: MRep, miss: Miss) -> Target | None:
     if inside.sum() < 8:
         return None
     region = Target.of_clean(
-        padded(Volume(ndimage.binary_fill_holes(inside), box.matrix), np.full((3, 2), 3))
+        padded(Volume(ndimage.binary_fill_holes(inside), box.index_to_world), np.full((3, 2), 3))
     )
     missed = (
         cKDTree(miss.points).query(region.rough.points)[0]

@@ -47,8 +47,8 @@ class Boundary:
             side = np.sign(after - before)
             least = 0.1 * norm(slopes) + 1e-9  # so that a normal never faces inward
             slopes[:, axis] = side * np.maximum(side * slopes[:, axis], least)
-            normals.append(unit(-slopes @ grid.inverse[:3, :3]))
-            areas.append(grid.voxel_mm3 * np.abs(normals[-1] @ grid.inverse[axis, :3]) + 1e-9)
+            normals.append(unit(-slopes @ grid.world_to_index[:3, :3]))
+            areas.append(grid.voxel_mm3 * np.abs(normals[-1] @ grid.world_to_index[axis, :3]) + 1e-9)
         world = grid.world(np.concatenate(points))
         return cls(world, np.concatenate(normals), np.concatenate(areas), np.ones(len(world)))
 

@@ -137,7 +137,7 @@ def _with_margin(mask: Volume) -> Volume:
     touched = np.array(
         [[part.start == 0, part.stop == n] for part, n in zip(box, mask.array.shape, strict=True)]
     )
-    tight = Volume(np.ascontiguousarray(mask.array[box], bool), mask.grid.cropped(box).matrix)
+    tight = Volume(np.ascontiguousarray(mask.array[box], bool), mask.grid.cropped(box).index_to_world)
     sections = [slice_areas(tight.array, axis) for axis in range(3)]
     broad = np.array([areas[[0, -1]] > 0.3 * areas.max() for areas in sections])
     return padded(tight, np.where(touched & broad & ~touched.all(), 0, MARGIN))

@@ -112,7 +112,7 @@ def surface_of(depth: Volume) -> Surface:
 
 def depth_on(depth: Volume, grid: Grid) -> Array:
     """Return a depth at another grid's voxels. Beyond its box it goes on falling."""
-    to_index, values = depth.grid.inverse @ grid.matrix, averaged(depth, grid).array
+    to_index, values = depth.grid.world_to_index @ grid.index_to_world, averaged(depth, grid).array
     index = np.indices(grid.shape, np.float32, True)
     for row, size, step_mm in zip(to_index[:3], depth.grid.shape, depth.grid.spacing, strict=True):
         places = sum(
@@ -127,7 +127,10 @@ def depth_on(depth: Volume, grid: Grid) -> Array:
 
 def heights_along(grid: Grid, direction: Array) -> Array:
     """Return each voxel's height along a direction, as an array that broadcasts to the grid."""
-    row, index = (direction @ grid.matrix[:3]).astype(np.float32), np.indices(grid.shape, np.float32, True)
+    row, index = (
+        (direction @ grid.index_to_world[:3]).astype(np.float32),
+        np.indices(grid.shape, np.float32, True),
+    )
     return sum(
         (k * at for k, at in zip(row, index, strict=False) if abs(k) > 1e-6), np.full((1, 1, 1), row[3])
     )
@@ -147,4 +150,4 @@ def ball_radius(volume_mm3: float) -> float:
 
 def extent_along(directions: Array, grid: Grid) -> Array:
     """Return how far a voxel reaches in each direction."""
-    return norm(directions @ grid.matrix[:3, :3])
+    return norm(directions @ grid.index_to_world[:3, :3])

@@ -23,7 +23,7 @@ def zero_level(field: Volume) -> Surface:
     cubes.Update()
     mesh = cubes.GetOutput()
     triangles = vtk_to_numpy(mesh.GetPolys().GetConnectivityArray()).reshape(-1, 3).copy()
-    return Surface(vtk_to_numpy(mesh.GetPoints().GetData()), triangles).transformed(field.matrix)
+    return Surface(vtk_to_numpy(mesh.GetPoints().GetData()), triangles).transformed(field.index_to_world)
 
 
 def surface_of(mask: Volume) -> Surface | None:

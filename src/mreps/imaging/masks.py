@@ -21,7 +21,7 @@ def cut_faces(inside: Array) -> Array:
 def padded(volume: Volume, widths: Array, *, extend: bool = False) -> Volume:
     """Return the volume with (3, 2) more voxels at the ends: zeros, or copies of the last ones."""
     array = np.pad(volume.array, widths, "edge" if extend else "constant")
-    return Volume(array, volume.matrix @ affine(shift=-widths[:, 0]))
+    return Volume(array, volume.index_to_world @ affine(shift=-widths[:, 0]))
 
 
 def signed_distance(inside: Array, spacing: Array) -> Array:

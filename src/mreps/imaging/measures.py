@@ -80,7 +80,7 @@ def vertex_errors(surface: Surface, truth: Volume) -> Array:
     """
     part = _true_part(truth)
     boundary = _faces(_moved_to(part, _covering(truth.grid, part.grid.corners)), (truth.grid,))[0]
-    spacing, axes = truth.grid.spacing, truth.matrix[:3, :3] / truth.grid.spacing
+    spacing, axes = truth.grid.spacing, truth.index_to_world[:3, :3] / truth.grid.spacing
 
     def shortened(offsets: Array) -> Array:
         along = offsets @ axes
@@ -115,15 +115,15 @@ def _covering(grid: Grid, points: Array) -> Grid:
 
 
 def _moved_to(mask: Volume, grid: Grid) -> Volume:
-    between = mask.grid.inverse @ grid.matrix
+    between = mask.grid.world_to_index @ grid.index_to_world
     start = between[:3, 3].round().astype(int)
     if not np.allclose(between, affine(shift=start), atol=1e-4):
-        return Volume(mask.resampled(grid, order=0, outside=0).array > 0, grid.matrix)
+        return Volume(mask.resampled(grid, order=0, outside=0).array > 0, grid.index_to_world)
     low, high = np.clip([start, start + grid.shape], 0, mask.array.shape)
     array = np.zeros(grid.shape, bool, order="F")
     if (low < high).all():
         array[tuple(map(slice, low - start, high - start))] = mask.array[tuple(map(slice, low, high))]
-    return Volume(array, grid.matrix)
+    return Volume(array, grid.index_to_world)
 
 
 def _within(mask: Volume, face: Array) -> Array:

@@ -14,7 +14,7 @@ def averaged(image: Volume, grid: Grid) -> Volume:
 
     Where the grid is no coarser, this is linear interpolation. The image must be finite.
     """
-    to_index = image.grid.inverse @ grid.matrix
+    to_index = image.grid.world_to_index @ grid.index_to_world
     slopes = np.abs(to_index[:3, :3])
     order = slopes.argmax(axis=0)
     if len(set(order)) < 3 or (slopes.sum(axis=0) - slopes.max(axis=0)) @ grid.shape > 0.05:
@@ -31,8 +31,8 @@ def averaged(image: Volume, grid: Grid) -> Volume:
         values = values[(slice(None),) * axis + (used,)]
     values = values.astype(np.float32, copy=False)
     if values.strides[0] < values.strides[2]:
-        return Volume(np.ascontiguousarray(_filtered(values.T, tables[::-1]).T), grid.matrix)
-    return Volume(_filtered(values, tables), grid.matrix)
+        return Volume(np.ascontiguousarray(_filtered(values.T, tables[::-1]).T), grid.index_to_world)
+    return Volume(_filtered(values, tables), grid.index_to_world)
 
 
 def coarsened(grid: Grid, spacing_mm: float, points: Array | None = None) -> Grid:
@@ -46,18 +46,19 @@ def coarsened(grid: Grid, spacing_mm: float, points: Array | None = None) -> Gri
     )
     counts = np.maximum(np.rint((high - low + 1) / steps), 1)
     start = np.where(steps > 1, (low + high - steps * (counts - 1)) / 2, low)
-    return Grid(tuple(counts), grid.matrix @ affine(np.diag(steps), start))
+    return Grid(tuple(counts), grid.index_to_world @ affine(np.diag(steps), start))
 
 
 def in_world_order(image: Volume) -> Volume:
     """Return a view of the same voxels, indexed as nearly along x, y and z as they can be, however stored."""
-    axes = image.matrix[:3, :3] / image.grid.spacing
+    axes = image.index_to_world[:3, :3] / image.grid.spacing
     order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[:, order].diagonal()).sum()))
     signs, array = np.where(axes[:, order].diagonal() < 0, -1, 1), image.array.transpose(order)
     turn = np.eye(3)[:, order]
     first = turn @ ((signs < 0) * (np.array(array.shape) - 1))
     return Volume(
-        np.flip(array, tuple(np.flatnonzero(signs < 0).tolist())), image.matrix @ affine(turn * signs, first)
+        np.flip(array, tuple(np.flatnonzero(signs < 0).tolist())),
+        image.index_to_world @ affine(turn * signs, first),
     )
 
 

@@ -41,7 +41,7 @@ def outlines(mask: Volume, axis: int, at: int) -> list[Contour]:
     inside = np.pad(mask.array.take(at, axis).astype(bool), 1)
     middles, headings = [], []
     for outward, ahead in ((1, 0), (0, 1)), ((0, 1), (-1, 0)), ((-1, 0), (0, -1)), ((0, -1), (1, 0)):
-        voxels = np.argwhere(inside & ~np.roll(inside, np.negative(outward), (0, 1)))
+        voxels = np.argwhere(inside & ~np.roll(inside, [-step for step in outward], (0, 1)))
         middles.append(2 * voxels + outward)
         headings.append(np.broadcast_to(ahead, voxels.shape))
     middle, heading, key = np.concatenate(middles), np.concatenate(headings), [2 * inside.shape[1], 1]
@@ -66,7 +66,7 @@ def three_slices(mask: Volume, *, axial: bool) -> Volume:
 def _slices_to_draw(mask: Volume, axial: bool, at: Sequence[float]) -> tuple[int, Array]:
     first, last = np.transpose([(part.start, part.stop - 1) for part in occupied_box(mask.array)])
     lengths = (last - first + 1) * mask.grid.spacing
-    axis = int(np.abs(mask.matrix[2, :3] / mask.grid.spacing).argmax() if axial else lengths.argmax())
+    axis = int(np.abs(mask.index_to_world[2, :3] / mask.grid.spacing).argmax() if axial else lengths.argmax())
     return axis, np.unique(np.rint(first[axis] + np.array(at) * (last - first)[axis]).astype(int))
 
 

@@ -91,4 +91,4 @@ class Surface:
     def fill(self, grid: Grid) -> Volume:
         """Return the mask of the voxels whose centres lie inside, on the whole of `grid`."""
         corners = grid.index(self.vertices).take(self.triangles, axis=0)
-        return Volume(inside_triangles(corners, grid.shape), grid.matrix)
+        return Volume(inside_triangles(corners, grid.shape), grid.index_to_world)

@@ -17,13 +17,13 @@ DICOM_MODALITIES: dict[str, Modality] = {"CT": "ct", "MR": "mr"}
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """Where voxels lie: `matrix` maps an index (i, j, k) to LPS mm, and may be oblique or mirrored."""
+    """Where voxels lie: `index_to_world` maps (i, j, k) to LPS mm, and may be oblique or mirrored."""
 
     shape: tuple[int, ...]
-    matrix: Array
+    index_to_world: Array
 
     def __post_init__(self) -> None:
-        freeze(self, "matrix", dtype=float)
+        freeze(self, "index_to_world", dtype=float)
         object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))
 
     @classmethod
@@ -32,16 +32,16 @@ class Grid:
         return cls(tuple(np.ceil((high - low) / spacing).astype(int) + 1), affine(np.eye(3) * spacing, low))
 
     @cached_property
-    def inverse(self) -> Array:
-        return np.linalg.inv(self.matrix)
+    def world_to_index(self) -> Array:
+        return np.linalg.inv(self.index_to_world)
 
     @cached_property
     def spacing(self) -> Array:
-        return np.linalg.norm(self.matrix[:3, :3], axis=0)
+        return np.linalg.norm(self.index_to_world[:3, :3], axis=0)
 
     @property
     def voxel_mm3(self) -> float:
-        return float(abs(np.linalg.det(self.matrix[:3, :3])))
+        return float(abs(np.linalg.det(self.index_to_world[:3, :3])))
 
     @property
     def centre(self) -> Array:
@@ -53,10 +53,10 @@ class Grid:
         return self.world(np.array(list(product(*[(-0.5, n - 0.5) for n in self.shape]))))
 
     def world(self, index: Array) -> Array:
-        return apply(self.matrix, index)
+        return apply(self.index_to_world, index)
 
     def index(self, points: Array) -> Array:
-        return apply(self.inverse, points)
+        return apply(self.world_to_index, points)
 
     def contains(self, points: Array) -> Array:
         index = self.index(points)
@@ -72,10 +72,10 @@ class Grid:
 
     def cropped(self, box: tuple[slice, ...]) -> "Grid":
         start = np.array([part.start for part in box])
-        return Grid(tuple(part.stop - part.start for part in box), self.matrix @ affine(shift=start))
+        return Grid(tuple(part.stop - part.start for part in box), self.index_to_world @ affine(shift=start))
 
     def transformed(self, matrix: Array) -> "Grid":
-        return Grid(self.shape, matrix @ self.matrix)
+        return Grid(self.shape, matrix @ self.index_to_world)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,28 +83,28 @@ class Volume:
     """An image or a mask (bool), indexed [i, j, k]: the transpose of SimpleITK's array."""
 
     array: Array
-    matrix: Array
+    index_to_world: Array
 
     def __post_init__(self) -> None:
         freeze(self, "array")
-        freeze(self, "matrix", dtype=float)
-        if self.array.ndim != 3 or self.matrix.shape != (4, 4):
+        freeze(self, "index_to_world", dtype=float)
+        if self.array.ndim != 3 or self.index_to_world.shape != (4, 4):
             raise ValueError(f"A volume needs 3 axes and a 4 x 4 matrix; got {self.array.shape}.")
 
     @cached_property
     def grid(self) -> Grid:
-        return Grid(self.array.shape, self.matrix)
+        return Grid(self.array.shape, self.index_to_world)
 
     def with_array(self, array: Array) -> "Volume":
-        return Volume(array, self.matrix)
+        return Volume(array, self.index_to_world)
 
     def transformed(self, matrix: Array) -> "Volume":
         """Return the same voxels, moved in the world."""
-        return Volume(self.array, matrix @ self.matrix)
+        return Volume(self.array, matrix @ self.index_to_world)
 
     def cropped(self, box: tuple[slice, ...]) -> "Volume":
         """Return a copy of these index ranges, which lets the whole array go."""
-        return Volume(self.array[box].copy(order="K"), self.grid.cropped(box).matrix)
+        return Volume(self.array[box].copy(order="K"), self.grid.cropped(box).index_to_world)
 
     def sample(self, points: Array, *, order: int = 1) -> Array:
         """Return float32 values at world points (..., 3); the nearest voxel stands in off the grid."""
@@ -114,11 +114,11 @@ class Volume:
     def resampled(self, grid: Grid, *, order: int = 1, outside: float | None = None) -> "Volume":
         """Return float32 values on another grid; off this one, `outside` or else the nearest voxel."""
         mode = "nearest" if outside is None else "grid-constant"
-        to_index = self.grid.inverse @ grid.matrix
+        to_index = self.grid.world_to_index @ grid.index_to_world
         values = ndimage.affine_transform(
             self.array, to_index, 0, grid.shape, np.float32, order, mode, outside or 0.0
         )
-        return Volume(values, grid.matrix)
+        return Volume(values, grid.index_to_world)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -24,7 +24,6 @@ Source = str | os.PathLike[str]
 Note = Callable[[str], None]
 """Told, in a sentence, of anything that a reader had to mend or assume."""
 
-T = TypeVar("T")
 Errors = type[OSError] | tuple[()]
 # Windows moves no file that is open, and a reader or a virus scanner soon lets go.
 _IN_USE: Errors = PermissionError if sys.platform == "win32" else ()
@@ -98,7 +97,7 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be written ({error.strerror or error}). {remedy}") from error
 
 
-def patiently(action: Callable[[], T], passing: Errors = _IN_USE) -> T:
+def patiently[T](action: Callable[[], T], passing: Errors = _IN_USE) -> T:
     """Try again for a second while the action raises an error that may pass."""
     deadline = time.monotonic() + 1
     while time.monotonic() < deadline:

@@ -18,7 +18,7 @@ def lattice(scan: Grid, spacing_mm: float, points: Array, margin_mm: float = 0.0
 
     Its axes run as nearly along x, y and z as is possible without cutting through thick slices.
     """
-    axes = unit(scan.matrix[:3, :3].T)
+    axes = unit(scan.index_to_world[:3, :3].T)
     order = list(max(permutations(range(3)), key=lambda order: np.abs(axes[list(order)].diagonal()).sum()))
     axes, own = axes[order] * np.sign(axes[order].diagonal())[:, None], scan.spacing[order]
     thick = own > THICK * max(spacing_mm, np.median(own))
@@ -26,13 +26,13 @@ def lattice(scan: Grid, spacing_mm: float, points: Array, margin_mm: float = 0.0
         kept = thick | ((own > ALIKE[0] * spacing_mm) & (own < ALIKE[1] * spacing_mm))
     else:
         axes, kept = _upright(axes, thick), thick
-    matrix = affine(axes.T * np.where(kept, own, spacing_mm), scan.matrix[:3, 3])
+    matrix = affine(axes.T * np.where(kept, own, spacing_mm), scan.index_to_world[:3, 3])
     return around(Grid((1, 1, 1), matrix), points, margin_mm)
 
 
 def around(grid: Grid, points: Array, margin_mm: float = 0.0) -> Grid:
     """Return the box of a grid's lattice, on the grid or off it, that holds the points and a margin."""
-    low, high = bounds(apply(grid.inverse, points))
+    low, high = bounds(apply(grid.world_to_index, points))
     start, stop = (
         np.floor(low - margin_mm / grid.spacing + 1e-6),
         np.ceil(high + margin_mm / grid.spacing - 1e-6),

@@ -52,7 +52,8 @@ class Filtered:
     def steps(self, offsets: Array) -> Array:
         """Return offsets (..., 3), in units of the spacing along the prior's axes, as steps in memory."""
         index = np.rint(
-            offsets.astype(np.float32) @ (self.spacing_mm * self.grid.inverse[:3, :3].T).astype(np.float32)
+            offsets.astype(np.float32)
+            @ (self.spacing_mm * self.grid.world_to_index[:3, :3].T).astype(np.float32)
         )
         return index.clip(-self.margin, self.margin).astype(np.int32) @ self.strides
 

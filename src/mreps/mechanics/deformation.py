@@ -42,7 +42,7 @@ def deformation(
     field, views = None, [_shown(organ, images) for organ in organs]
     for factor, rounds, steps in LEVELS:
         shape = tuple((np.array(finest.shape) - 1) // factor + 1)
-        lattice = Grid(shape, finest.matrix @ affine(np.eye(3) * factor))
+        lattice = Grid(shape, finest.index_to_world @ affine(np.eye(3) * factor))
         field = np.zeros((3, *shape), np.float32) if field is None else fields.refined(field)
         detail = images and Detail.of(*images, lattice, ct)
         body = Body(_modulus(lattice, organs, images[0] if images and ct else None))
@@ -72,7 +72,7 @@ def _modulus(lattice: Grid, organs: Sequence[Organ], ct: Volume | None) -> Array
     """Return each cell's, at its first node. What is bright within an organ is contrast, and no bone."""
     if ct is None:
         return np.ones(lattice.shape, np.float32)
-    cells = Grid(lattice.shape, lattice.matrix @ affine(shift=np.full(3, 0.5)))
+    cells = Grid(lattice.shape, lattice.index_to_world @ affine(shift=np.full(3, 0.5)))
     bone = boniness(ct, cells)
     for organ in organs:
         bone[organ.fixed.offset(np.full(len(organ.fixed.vertices), 2.0)).fill(cells).array] = 0

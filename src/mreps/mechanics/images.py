@@ -36,7 +36,7 @@ def prepared(image: Volume, points: Array, spacing: float) -> Volume:
     values = image.array[box]
     padding = ndimage.binary_opening(values == values.min(), np.ones((2, 2, 1)))  # and no clipped noise
     known = np.where(padding, np.float32(np.nan), values.astype(np.float32))
-    return blurred(Volume(known, image.grid.cropped(box).matrix), spacing)
+    return blurred(Volume(known, image.grid.cropped(box).index_to_world), spacing)
 
 
 def boniness(image: Volume, grid: Grid) -> Array:
@@ -55,7 +55,7 @@ def rigid_motion(fixed: Volume, moving: Volume, region: Grid, starts: Sequence[A
         spacing = factor * float(region.spacing[0])
         grid = Grid.spanning(region.corners.min(axis=0), region.corners.max(axis=0), spacing)
         first, second = (blurred(one, spacing) if factor > 1 else one for one in (fixed, moving))
-        template = Volume(values_on(first, grid), grid.matrix)
+        template = Volume(values_on(first, grid), grid.index_to_world)
         shared = np.isfinite(values_on(second, grid.transformed(found[0])))
         bony = ct and choose_probes(template, PROBES, shared & (template.array > BONE_HU[0]))
         probes = bony if bony and len(bony.points) > PROBES / 8 else choose_probes(template, PROBES, shared)
@@ -83,7 +83,7 @@ class Detail:
     def of(cls, fixed: Volume, moving: Volume, lattice: Grid, ct: bool) -> "Detail":
         """Take two `prepared` images that lie in one world."""
         halves = affine(np.eye(3) / 2)
-        grid = Grid(tuple(2 * np.array(lattice.shape) - 1), lattice.matrix @ halves)
+        grid = Grid(tuple(2 * np.array(lattice.shape) - 1), lattice.index_to_world @ halves)
         first, second = (_evened(_on(one, grid, ct)) for one in (fixed, moving))
         slopes = np.reshape(np.gradient(first, 0.5), (3, -1))
         shown = np.flatnonzero(np.isfinite(slopes.sum(axis=0) + first.ravel()) & slopes.any(axis=0))

@@ -22,7 +22,7 @@ def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
     places, margin = grid.index(centres), np.ceil(reach_mm / grid.spacing).astype(int) + 1
     cells, (start, stop) = np.rint(places).astype(int), np.array([(part.start, part.stop) for part in box]).T
     if (start >= stop).any():
-        return Volume(values, grid.matrix)
+        return Volume(values, grid.index_to_world)
     least, most = bounds(cells)  # triangles just off the grid count too
     low, high = least.clip(start - margin, start), (most + 1).clip(stop, stop + margin)
     wanted = grid.cropped(tuple(map(slice, low, high)))
@@ -43,7 +43,7 @@ def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
     found.flat[band] = np.sqrt(heights**2 + aside**2).clip(1e-4, reach_mm)
     found = found[tuple(map(slice, start - low, stop - low))] if len(order) else values[box] * -1
     values[box] = np.where(surface.fill(grid.cropped(box)).array, found, -found)
-    return Volume(values, grid.matrix)
+    return Volume(values, grid.index_to_world)
 
 
 def nearest(queries: Array, points: Array) -> Array:

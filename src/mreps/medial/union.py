@@ -38,7 +38,7 @@ class Union:
 
     def signed_distance(self, grid: Grid, reach_mm: float) -> Volume:
         depths = (signed_distance(surface, grid, reach_mm).array for surface in self.surfaces)
-        return Volume(self.combined(depths), grid.matrix)
+        return Volume(self.combined(depths), grid.index_to_world)
 
     def exposed(self, vertices: Array, owners: Array) -> Array:
         """Return which vertices, each of the figure that `owners` names, lie on the solid's boundary."""
@@ -77,7 +77,7 @@ class Union:
         )
         field = np.where(inside, np.float32(spacing), np.float32(-spacing))
         field[index] *= np.clip(np.abs(self.combined(depths)) / spacing, 0.01, 1)
-        return zero_level(Volume(field, grid.matrix))
+        return zero_level(Volume(field, grid.index_to_world))
 
 
 def _distances(surface: Surface, points: Array, reach_mm: float) -> Array:

@@ -96,7 +96,7 @@ class Warp:
     def inverse(self) -> "Warp":
         """The warp from the moving day to the fixed one."""
         cells, finer = fields.inverted(self._cells, INVERSE_MM / self.lattice.spacing[0])
-        matrix = self.background @ self.lattice.matrix @ affine(np.eye(3) / finer)
+        matrix = self.background @ self.lattice.index_to_world @ affine(np.eye(3) / finer)
         shifts = np.einsum("ab,b...->a...", matrix[:3, :3].astype(np.float32), cells)
         inverse = Warp(Grid(cells.shape[1:], matrix), shifts, np.linalg.inv(self.background))
         vars(inverse)["inverse"] = self
@@ -126,7 +126,7 @@ class Warp:
         values = np.empty(grid.shape, moving.array.dtype if labels else np.float32)
         for at, points in enumerate(map(self.points, slices_of(grid))):
             values[:, :, at] = moving.sample(points, order=0 if labels else 1) * moving.grid.contains(points)
-        return Volume(values, grid.matrix)
+        return Volume(values, grid.index_to_world)
 
     @property
     def least_jacobian(self) -> float:
@@ -135,7 +135,7 @@ class Warp:
 
     @property
     def _cells(self) -> Array:
-        return np.einsum("ab,b...->a...", self.lattice.inverse[:3, :3].astype(np.float32), self.shifts)
+        return np.einsum("ab,b...->a...", self.lattice.world_to_index[:3, :3].astype(np.float32), self.shifts)
 
 
 def atom_pairs(fixed: MRep, moving: MRep) -> Pairs | None:
@@ -190,4 +190,4 @@ def _rigid(motion: Array, centre: Array) -> Array:
 def slices_of(grid: Grid) -> Iterator[Array]:
     """Yield the voxels' centres, a slice at a time."""
     first = grid.world(np.moveaxis(np.indices((*grid.shape[:2], 1))[..., 0], 0, -1))
-    return (first + at * grid.matrix[:3, 2] for at in range(grid.shape[2]))
+    return (first + at * grid.index_to_world[:3, 2] for at in range(grid.shape[2]))

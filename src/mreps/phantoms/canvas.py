@@ -26,7 +26,7 @@ class Canvas:
         """Return the box within `reach` of `centre`, and its voxels' offsets from there, (3, i, j, k)."""
         box = self.grid.box(centre + _CORNERS * reach)
         i, j, k = (np.arange(part.start, part.stop, dtype=np.float32) for part in box)
-        rows = self.grid.matrix[:3].astype(np.float32)
+        rows = self.grid.index_to_world[:3].astype(np.float32)
         offsets = np.empty((3, len(i), len(j), len(k)), np.float32)
         for out, (a, b, c, d), middle in zip(offsets, rows, centre.astype(np.float32), strict=True):
             np.add((a * i)[:, None, None], (b * j)[:, None] + c * k + d - middle, out=out)

@@ -48,7 +48,9 @@ class Ellipsoid:
 
     def fill(self, grid: Grid) -> Volume:
         """Return the mask on a given grid."""
-        return Volume(self._level(grid.world(np.moveaxis(np.indices(grid.shape), 0, -1))) < 0, grid.matrix)
+        return Volume(
+            self._level(grid.world(np.moveaxis(np.indices(grid.shape), 0, -1))) < 0, grid.index_to_world
+        )
 
     @property
     def _curvature(self) -> float:

@@ -45,9 +45,9 @@ def pelvis_day(
     paint_bones(canvas, body)
     _paint_couch(canvas.array, grid)
 
-    heights = grid.matrix[2, 3] + spacing[2] * np.arange(grid.shape[2]) - pose[2, 3]
+    heights = grid.index_to_world[2, 3] + spacing[2] * np.arange(grid.shape[2]) - pose[2, 3]
     masks["rectum"] &= (heights > _RECTUM_ENDS[0]) & (heights < _RECTUM_ENDS[1])
-    image = Volume(np.rint(canvas.array + _noise(today, grid)).astype(np.int16), grid.matrix)
+    image = Volume(np.rint(canvas.array + _noise(today, grid)).astype(np.int16), grid.index_to_world)
     return Phantom(Scan((image,), "ct"), {name: image.with_array(masks[name]) for name in LABELS}, pose)
 
 
@@ -113,7 +113,7 @@ def _paint_bowel(canvas: Canvas, today: np.random.Generator) -> None:
 
 
 def _paint_couch(array: Array, grid: Grid) -> None:
-    depths = grid.matrix[1, 3] + grid.spacing[1] * np.arange(grid.shape[1])
+    depths = grid.index_to_world[1, 3] + grid.spacing[1] * np.arange(grid.shape[1])
     array[:, (depths > 131) & (depths < 146)] = -880
     array[:, (np.abs(depths - 132) < 1.6) | (np.abs(depths - 147) < 1.6)] = -150
 

@@ -26,7 +26,7 @@ def curved_sheet(
     x, y, z = np.moveaxis(grid.world(np.moveaxis(np.indices(grid.shape), 0, -1)), -1, 0)
     along, height = bend_mm * np.arctan2(x, bend_mm - z), np.hypot(x, bend_mm - z) - bend_mm
     within = (along / radii[0]) ** 2 + (y / radii[1]) ** 2 < 1
-    return Volume(within & (height >= -spacing / 2) & (height < spacing / 2), grid.matrix)
+    return Volume(within & (height >= -spacing / 2) & (height < spacing / 2), grid.index_to_world)
 
 
 def textured_organ(case: int) -> Phantom:
@@ -62,9 +62,9 @@ def _head_and_organ(rng: np.random.Generator) -> tuple[Array, Volume]:
     bend, twist, taper, size = rng.uniform([-50, -40, -0.25, 0.85], [50, 40, 0.25, 1.15]).tolist()
     shape = Ellipsoid(bend, twist, taper, (16 * size, 10 * size, 6.5 * size))
     return canvas.array, Volume(
-        shape.fill(canvas.grid.transformed(affine(shift=rng.normal(0, 1.2, 3)))).array, _GRID.matrix
+        shape.fill(canvas.grid.transformed(affine(shift=rng.normal(0, 1.2, 3)))).array, _GRID.index_to_world
     )
 
 
 def _image(values: Array) -> Volume:
-    return Volume(np.rint(np.abs(values)).astype(np.int16), _GRID.matrix)
+    return Volume(np.rint(np.abs(values)).astype(np.int16), _GRID.index_to_world)

@@ -43,7 +43,9 @@ def plan_dose(ptv: Surface) -> Volume:
     grid = Grid.spanning(centre - _DOSE_REACH_MM, centre + _DOSE_REACH_MM, _DOSE_MM)
     away = ndimage.distance_transform_edt(~ptv.fill(grid).array, _DOSE_MM)
     share = 0.55 * np.exp(-0.5 * (away / 6) ** 2) + 0.47 * np.exp(-away / 22)
-    return Volume((PRESCRIPTION_GY * ndimage.gaussian_filter(share, 0.5)).astype(np.float32), grid.matrix)
+    return Volume(
+        (PRESCRIPTION_GY * ndimage.gaussian_filter(share, 0.5)).astype(np.float32), grid.index_to_world
+    )
 
 
 def _centres(grid: Grid) -> Array:

@@ -40,7 +40,7 @@ def body_in(image: Volume, expected: Surface) -> Surface:
     )
     solid |= ndimage.minimum_filter(planned, change)
     solid = ndimage.maximum_filter(ndimage.minimum_filter(solid, thinnest), thinnest)
-    return surface_of(Volume(_filled(_touching(solid, planned)), grid.matrix)) or expected
+    return surface_of(Volume(_filled(_touching(solid, planned)), grid.index_to_world)) or expected
 
 
 def _depths(image: Volume) -> Array:

@@ -25,7 +25,9 @@ def points_within(surface: Surface, like: Grid) -> tuple[Array, float]:
     low, high = bounds(like.index(surface.vertices))
     grid = like.cropped(tuple(map(slice, np.floor(low).astype(int), np.ceil(high).astype(int) + 1)))
     step = int(np.ceil(np.sqrt(np.prod(grid.shape) / MOST_VOXELS)))
-    grid = Grid(tuple(-(-np.array(grid.shape) // [step, step, 1])), grid.matrix @ np.diag([step, step, 1, 1]))
+    grid = Grid(
+        tuple(-(-np.array(grid.shape) // [step, step, 1])), grid.index_to_world @ np.diag([step, step, 1, 1])
+    )
     if not len(voxels := np.flatnonzero(surface.fill(grid).array.ravel("F"))):
         return surface.vertices, surface.volume_mm3 / 1000
     numbers = np.arange(POINTS) + 0.5

@@ -176,7 +176,7 @@ def _rule(structure: Structure, earlier: Mapping[str, Surface], image: Volume) -
     """A small structure is a voxel from many a rule by chance, so anatomy is held to the plain ones."""
     if not (structure.surface and earlier):
         return None
-    rule = recognised(structure.surface, earlier, image.matrix[:3, :3])
+    rule = recognised(structure.surface, earlier, image.index_to_world[:3, :3])
     if rule and structure.likely_kind in ("", "ORGAN") and _is_anatomy(structure, False):
         names = sources(rule)
         bare = written(rule).count(" + ") + written(rule).count(" - ") + written(rule).count(" & ") < len(

@@ -102,7 +102,7 @@ def made(rule: Operand, surfaces: Mapping[str, Surface | None]) -> Surface | Non
     low, high = box[0] - margin, box[1] + margin
     spacing = max(FINEST_MM, float(np.cbrt(np.prod(high - low) / MOST_VOXELS)))
     grid = Grid.spanning(low, high, spacing)
-    return surface_of(Volume(_mask(rule, surfaces, grid), grid.matrix))
+    return surface_of(Volume(_mask(rule, surfaces, grid), grid.index_to_world))
 
 
 def _box(rule: Operand, surfaces: Mapping[str, Surface | None]) -> Array | None:

@@ -49,7 +49,7 @@ class Sample:
             else self.scan.grid
         )
         grid = around(fine, fine.world(np.array([(0, 0, 0), fine.shape]) - [[0], [1]]), margin_mm)
-        start, channels = np.rint(grid.index(fine.matrix[:3, 3])).astype(int), []
+        start, channels = np.rint(grid.index(fine.index_to_world[:3, 3])).astype(int), []
         shown = within(grid, self.overview.grid, 0)
         low = np.minimum([part.start for part in shown], start)
         grid = grid.cropped(
@@ -58,7 +58,7 @@ class Sample:
         for coarse, channel in zip(self.overview.channels, self.scan.channels, strict=True):
             values = np.array(averaged(coarse, grid).array)
             values[tuple(map(slice, start - low, start - low + fine.shape))] = averaged(channel, fine).array
-            channels.append(Volume(values, grid.matrix))
+            channels.append(Volume(values, grid.index_to_world))
         return replace(self.scan, channels=tuple(channels))
 
 
@@ -80,7 +80,7 @@ class Cohort:
 def scan_digest(scan: Scan) -> str:
     """Return a fingerprint of a scan that survives another file format, number type or axis order."""
     grid = scan.grid
-    axes = grid.matrix[:3, :3] / grid.spacing
+    axes = grid.index_to_world[:3, :3] / grid.spacing
     order = np.argsort(np.abs(axes).argmax(axis=0), kind="stable")
     signs = np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(3)]).astype(int)
     steps = [int(sign * max(size // 48, 1)) for sign, size in zip(signs, grid.shape, strict=True)]

@@ -45,7 +45,7 @@ def flat_ends(masks: Sequence[Volume]) -> FlatEnds:
     """Tell which ends are flat in most of an organ's masks. Where an image cuts it, a mask has no say."""
     votes: tuple[list[bool], ...] = ([], [])
     for mask in masks:
-        rises = mask.matrix[2, :3] / mask.grid.spacing
+        rises = mask.index_to_world[2, :3] / mask.grid.spacing
         axis = int(np.abs(rises).argmax())
         areas = slice_areas(mask.array, axis)[:: int(np.sign(rises[axis]))]
         for vote, inward in zip(votes, (areas, areas[::-1]), strict=True):
@@ -64,7 +64,7 @@ def trimmed(depth: Volume, planes: Sequence[Plane]) -> Volume:
 
 def faces_cutting(grid: Grid, depth: Volume) -> tuple[Plane, ...]:
     """Return the faces of an image beyond which a solid reaches."""
-    normals = unit(np.concatenate([grid.inverse[:3, :3], -grid.inverse[:3, :3]]))
+    normals = unit(np.concatenate([grid.world_to_index[:3, :3], -grid.world_to_index[:3, :3]]))
     faces = (Plane(normal, float((grid.corners @ normal).max())) for normal in normals)
     return tuple(
         face
@@ -118,7 +118,7 @@ def prolonged(depth: Volume, plane: Plane, drawn: Array) -> Volume:
     depth = depth_of(depth, 2 * step, ring + (plane.height - shoulder + step) * heading)
     over = np.maximum(heights_along(depth.grid, up) - np.float32(shoulder), 0)
     index = np.indices(depth.grid.shape, np.float32) - np.multiply.outer(
-        depth.grid.inverse[:3, :3] @ heading, over
+        depth.grid.world_to_index[:3, :3] @ heading, over
     )
     values = ndimage.map_coordinates(depth.array, index, order=1, mode="nearest")
     return depth.with_array(
@@ -128,7 +128,7 @@ def prolonged(depth: Volume, plane: Plane, drawn: Array) -> Volume:
 
 def slice_mm(grid: Grid) -> float:
     """Return a voxel's size along z."""
-    return float(1 / norm(grid.inverse[:3, 2]))
+    return float(1 / norm(grid.world_to_index[:3, 2]))
 
 
 def _inside(depth: Volume) -> Array:

@@ -136,7 +136,7 @@ class Setting:
 
 
 def _overlap(model: MRep, depth: Volume) -> float:
-    coarse = Volume(depth.array[::2, ::2, ::2] > 0, depth.matrix @ np.diag([2, 2, 2, 1]))
+    coarse = Volume(depth.array[::2, ::2, ::2] > 0, depth.index_to_world @ np.diag([2, 2, 2, 1]))
     shared = np.sum(coarse.array & model.coarse.fill(coarse.grid).array)
     return min(float(2 * shared / (coarse.array.sum() + model.coarse.volume_mm3 / coarse.grid.voxel_mm3)), 1)
 

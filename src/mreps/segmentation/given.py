@@ -88,14 +88,16 @@ def _believed(label: Volume, own: OrganResult) -> Volume:
     coarse = coarsened(depth.grid, 2 * depth.grid.spacing.min())
     feet = own.surface.tree.query(coarse.world(np.moveaxis(np.indices(coarse.shape), 0, -1)), eps=2)[1]
     gaps, band = depth_on(label, depth.grid) - depth.array, np.abs(depth.array) < 2 * depth.grid.spacing.min()
-    ratios = np.abs(gaps) / averaged(Volume(_allowances(own)[feet], coarse.matrix), depth.grid).array
+    ratios = np.abs(gaps) / averaged(Volume(_allowances(own)[feet], coarse.index_to_world), depth.grid).array
     sums, counts = (
         ndimage.gaussian_filter(
             averaged(depth.with_array(each), coarse).array, SMOOTH * moments(depth)[1] / coarse.spacing
         )
         for each in (np.minimum(ratios, 2 * BELIEVED[1]) * band, band)
     )
-    nearby = averaged(Volume((sums + 1e-4 * BELIEVED[1]) / (counts + 1e-4), coarse.matrix), depth.grid).array
+    nearby = averaged(
+        Volume((sums + 1e-4 * BELIEVED[1]) / (counts + 1e-4), coarse.index_to_world), depth.grid
+    ).array
     share = np.interp(np.maximum(nearby, 0.75 * ratios), BELIEVED, (1, 0)).astype(np.float32)
     return solid(depth.with_array(depth.array + share * gaps)) or depth
 

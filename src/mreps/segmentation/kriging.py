@@ -77,7 +77,7 @@ def _known(depth: Volume, drawing: Drawing, most: int) -> tuple[Array, Array]:
             boundary.points @ section.normal - section.height,
             drawing.points[drawing.section == number],
         )
-        near = np.abs(heights) < 0.5 * norm(section.normal @ depth.matrix[:3, :3]) * 0.99
+        near = np.abs(heights) < 0.5 * norm(section.normal @ depth.index_to_world[:3, :3]) * 0.99
         crossing = (boundary.points - heights[:, None] * section.normal)[near]
         if len(own) and len(crossing):
             apart = cKDTree(own).query(crossing)[0]

@@ -106,4 +106,4 @@ class Result:
                 shared = np.argwhere(both) + [axis.start for axis in near]
                 deeper = first.depth.sample(part.world(shared)) > second.depth.sample(part.world(shared))
                 masks[a][*shared.T], masks[b][*shared.T] = deeper, ~deeper
-        return {name: Volume(mask, grid.matrix) for name, mask in whole.items()}
+        return {name: Volume(mask, grid.index_to_world) for name, mask in whole.items()}

@@ -17,7 +17,7 @@ def smooth_covariance(chart: Chart, scales: Iterable[tuple[float, float]], loose
     """
     handles = chart.origin.handles
     squares = cdist(handles, handles, "sqeuclidean")
-    kernel = sum(size**2 * np.exp(-squares / (2 * reach**2)) for size, reach in scales)
+    kernel = np.sum([size**2 * np.exp(-squares / (2 * reach**2)) for size, reach in scales], axis=0)
     pull = chart.pull.reshape(chart.dimension, -1)
     moved = (pull.reshape(-1, len(handles)) @ kernel).reshape(pull.shape)
     return moved @ pull.T + loose_mm**2 * np.eye(chart.dimension)

@@ -23,7 +23,7 @@ def frechet_mean(models: Sequence[MRep]) -> MRep:
         chart = Chart(mean)
         vectors = np.array([chart.log(model) for model in models])
         mean = chart.exp(vectors.mean(axis=0))
-    return nearest_legal(mean, models[np.linalg.norm(vectors, axis=1).argmin()])
+    return nearest_legal(mean, models[int(np.linalg.norm(vectors, axis=1).argmin())])
 
 
 def alignments(models: Sequence[MRep], *, scale: bool = True) -> list[Array]:

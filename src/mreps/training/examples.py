@@ -27,7 +27,7 @@ OVERLAP = 0.01  # of the smaller organ
 class Mirror:
     """A symmetry of the anatomy, by which each side's cases are contralateral examples of the other's."""
 
-    matrix: Array
+    reflection: Array  # of the prior's frame onto itself
     twins: dict[str, str]
 
 
@@ -35,7 +35,7 @@ def labelled(
     sample: Sample, tissues: Tissues, margin_mm: float, finest_mm: float, mirror: Mirror | None = None
 ) -> Labelled:
     """Return a case with the image as far as `margin_mm` beyond what the sample keeps finely."""
-    scan_to_prior = sample.scan_to_prior if mirror is None else mirror.matrix @ sample.scan_to_prior
+    scan_to_prior = sample.scan_to_prior if mirror is None else mirror.reflection @ sample.scan_to_prior
     scan = sample.restored(margin_mm, finest_mm).transformed(scan_to_prior)
     masks = {
         mirror.twins[name] if mirror else name: label.mask.transformed(scan_to_prior)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from mreps.base.errors import CaseFailed, InputError
@@ -16,12 +16,11 @@ from mreps.io.files import Note, Source, writing
 from mreps.io.stored.drafts import adding_to, claimed_folder
 from mreps.workflows.inputs.cases import CaseInputs
 
-T = TypeVar("T")
-Job = Callable[[CaseInputs, Note, Progress], T]
+type Job[T] = Callable[[CaseInputs, Note, Progress], T]
 log = logging.getLogger("mreps")
 
 
-class Batch(dict[str, T]):
+class Batch[T](dict[str, T]):
     """Values by case name. Failures and notes are kept beside them, and logged as they arise."""
 
     def __init__(self, names: Iterable[str] = (), *, all_or_none: bool = False) -> None:
@@ -88,12 +87,12 @@ class Batch(dict[str, T]):
                 yield case, outcome[0]
 
 
-def _noted(job: Job[T], progress: Progress, case: CaseInputs) -> tuple[T, tuple[str, ...]]:
+def _noted[T](job: Job[T], progress: Progress, case: CaseInputs) -> tuple[T, tuple[str, ...]]:
     notes: list[str] = []
     return job(case, notes.append, progress), tuple(notes)
 
 
-def _contained(job: Job[T], case: CaseInputs) -> tuple[T, tuple[str, ...]]:
+def _contained[T](job: Job[T], case: CaseInputs) -> tuple[T, tuple[str, ...]]:
     """In a batch, even a fault of the program costs only the case that met it."""
     try:
         return _noted(job, silent, case)

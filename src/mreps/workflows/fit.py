@@ -160,7 +160,8 @@ class _Shapes:
     @property
     def digests(self) -> dict[str, str]:
         return {
-            organ: digest(mask.array, mask.matrix.round(3))[:24] for organ, (mask, _) in self.masks.items()
+            organ: digest(mask.array, mask.index_to_world.round(3))[:24]
+            for organ, (mask, _) in self.masks.items()
         }
 
 

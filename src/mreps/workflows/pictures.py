@@ -33,7 +33,9 @@ def _pictures(result: Result, name: str, image: Volume) -> dict[str, list[Cut]]:
 
     def close_up(patch: Patch) -> Cut:
         normals = np.abs(surface.normals[patch.vertices]).mean(axis=0)
-        thinness = np.abs(image.matrix[:3, :3]).sum(axis=1).min() / np.abs(image.matrix[:3, :3]).sum(axis=1)
+        thinness = np.abs(image.index_to_world[:3, :3]).sum(axis=1).min() / np.abs(
+            image.index_to_world[:3, :3]
+        ).sum(axis=1)
         # The plane that crosses the boundary most squarely; where that is near, the one of the slices.
         plane = min(PLANES, key=lambda plane: np.abs(_ACROSS[plane]) @ (normals + 0.4 * thinness))
         wide = float(np.clip(3.5 * np.sqrt(patch.area_mm2), 0.4 * width, width))

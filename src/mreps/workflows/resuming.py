@@ -21,7 +21,7 @@ import numpy as np
 
 import mreps
 from mreps.base.errors import InputError
-from mreps.base.executor import Executor, R, T, WorkerLost
+from mreps.base.executor import Executor, WorkerLost
 from mreps.io.files import reading
 from mreps.io.images.files import read_image_file, unpack_sitk
 from mreps.io.images.nibabel import NibabelImage, layers_of
@@ -95,7 +95,7 @@ class _Journal:
         self._executor, self._folder, self._key, self._calls = executor, folder, key, count()
         self._failed: list[tuple[int, int]] = []
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         # An item may fail in one run and not in the next, which shifts the places in all later calls.
         call, history = next(self._calls), tuple(self._failed)
         placed = (
@@ -134,7 +134,7 @@ def journalled(executor: Executor, beside: Path | None, key: str) -> Iterator[Ex
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _recall(function: Callable[[T], R], placed: tuple[Path, T]) -> R:
+def _recall[T, R](function: Callable[[T], R], placed: tuple[Path, T]) -> R:
     path, item = placed
     with suppress(InputError):  # a half-written answer too
         return read_archive(path, tuple, SCRATCH)[0]

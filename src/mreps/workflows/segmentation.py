@@ -70,7 +70,7 @@ class Segmentation:
     @property
     def affine(self) -> Array:
         """The 4 x 4 matrix from the masks' indices to RAS mm, as nibabel takes it."""
-        return RAS_TO_LPS @ self.grid.matrix
+        return RAS_TO_LPS @ self.grid.index_to_world
 
     def mask(self, organ: str) -> "sitk.Image":
         """Return the organ as a SimpleITK image of 0 and 1, on the image's grid."""
@@ -145,7 +145,7 @@ def saved(
     """
     structures = structures_on(done.result, scan, prior) if scan and "rtstruct" in formats else ()
     facts = {**facts, "structures": [one.name for one in structures]} if structures else facts
-    grid = {"shape": done.grid.shape, "matrix": done.grid.matrix}
+    grid = {"shape": done.grid.shape, "matrix": done.grid.index_to_world}
     report = write_result(
         folder,
         done.result,
@@ -227,7 +227,7 @@ def paint_in(done: Segmentation) -> dict[str, Volume]:
                 now = now | np.any(shared, axis=0)
             if (changed := now != was).any():
                 painted[name] = np.where(changed, now, painted.get(name, was))
-    return {name: Volume(array, done.grid.matrix) for name, array in painted.items()}
+    return {name: Volume(array, done.grid.index_to_world) for name, array in painted.items()}
 
 
 def has_paint(folder: Path) -> bool:

@@ -122,7 +122,7 @@ def warp(
 def write_registration(target: Path, found: Warp, fixed: Series, moving: Series, image: Grid) -> None:
     grid = found.grid_over(image)
     while prod(grid.shape) > MOST_VECTORS:
-        grid = Grid(tuple(np.array(grid.shape) // 2 + 1), grid.matrix @ affine(2 * np.eye(3)))
+        grid = Grid(tuple(np.array(grid.shape) // 2 + 1), grid.index_to_world @ affine(2 * np.eye(3)))
     write_deformable(target, fixed, moving, found.displacements(grid), grid)
 
 

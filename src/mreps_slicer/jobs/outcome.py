@@ -80,6 +80,6 @@ def same_voxels(one: Volume, other: Volume) -> bool:
     """Return whether two masks, on any parts or orders of one grid, have the same voxels."""
     if np.count_nonzero(one.array) != np.count_nonzero(other.array):
         return False
-    if np.array_equal(one.matrix, other.matrix) and one.array.shape == other.array.shape:
+    if np.array_equal(one.index_to_world, other.index_to_world) and one.array.shape == other.array.shape:
         return np.array_equal(one.array, other.array)
     return bool(one.resampled(other.grid, order=0, outside=0).array[other.array].all())

@@ -97,10 +97,10 @@ def mask_of(node: Node, key: str, image_grid: Grid) -> Volume | None:
 
 def write_mask(node: Node, key: str, mask: Volume, image_grid: Grid) -> None:
     """Replace a segment with a mask that is a part of the image's grid."""
-    first = np.rint(image_grid.index(mask.matrix[:3, 3])).astype(int)
+    first = np.rint(image_grid.index(mask.index_to_world[:3, 3])).astype(int)
     labelmap = slicer.vtkOrientedImageData()
     labelmap.SetExtent(np.column_stack([first, first + mask.array.shape - 1]).ravel().tolist())
-    to_own = np.linalg.inv(to_lps(node)) @ image_grid.matrix
+    to_own = np.linalg.inv(to_lps(node)) @ image_grid.index_to_world
     labelmap.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(to_own))
     labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.array.ravel(order="F").astype(np.uint8), deep=True))
     logic = slicer.vtkSlicerSegmentationsModuleLogic

@@ -30,7 +30,7 @@ def volume_of(node: Node) -> Volume:
     grid = grid_of(node)
     if node.GetImageData().GetNumberOfScalarComponents() != 1:
         raise InputError(f'"{node.GetName()}" has several values a voxel. Use Vector to Scalar Volume first.')
-    return Volume(slicer.util.arrayFromVolume(node).T, grid.matrix)
+    return Volume(slicer.util.arrayFromVolume(node).T, grid.index_to_world)
 
 
 def scan_of(channels: Sequence[Node]) -> Scan:
@@ -62,7 +62,8 @@ def name_for_files(node: Node) -> str:
 def stamp_of(channels: Sequence[Node]) -> list[object]:
     """Return something that differs whenever `scan_of` would."""
     return [
-        (grid_of(node).matrix.tobytes(), node.GetID(), node.GetImageData().GetMTime()) for node in channels
+        (grid_of(node).index_to_world.tobytes(), node.GetID(), node.GetImageData().GetMTime())
+        for node in channels
     ]
 
 
@@ -71,7 +72,7 @@ def add_volume(volume: Volume, name: str) -> Node:
     if array.dtype.itemsize == 8:  # Slicer takes no 64-bit integers
         array = array.astype(np.float64)
     unique = slicer.mrmlScene.GetUniqueNameByString(name)
-    return slicer.util.addVolumeFromArray(array, LPS_TO_RAS @ volume.matrix, unique)
+    return slicer.util.addVolumeFromArray(array, LPS_TO_RAS @ volume.index_to_world, unique)
 
 
 def add_scan(scan: Scan, name: str) -> list[Node]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from html import escape
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import qt
 import slicer
@@ -12,8 +12,6 @@ from mreps_slicer.logic import Logic
 from mreps_slicer.widgets.fields import Settings
 from mreps_slicer.worker.tasks import Task
 
-L = TypeVar("L", bound=Logic)
-S = TypeVar("S")
 BUSY = "Wait for the work in hand, or cancel it."
 _CONTROLS = {  # the engine's remedies name the command line's options
     "--other-patient": '"Allow another patient\'s prior" under Advanced',
@@ -43,7 +41,7 @@ def _ignore(value: object) -> None:
     pass
 
 
-class Panel(Generic[L]):
+class Panel[L: Logic]:
     """A form and its sections. The form has `progressFrame`, `progressBar`, `cancelButton`, `statusLabel`."""
 
     def __init__(self, module_widget: Any, form_file: str, logic: L) -> None:
@@ -213,7 +211,7 @@ class Panel(Generic[L]):
             self.refresh()
 
 
-class Section(Generic[L, S]):
+class Section[L: Logic, S]:
     """A part of a form. All that it knows of the other parts is the state that they share."""
 
     def __init__(self, panel: Panel[L], state: S) -> None:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import slicer
 
@@ -17,11 +17,8 @@ from mreps.base.progress import Progress
 from mreps.base.worker import report
 from mreps_slicer.worker.process import WorkerProcess
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-class Task(Generic[R]):
+class Task[R]:
     """Something that a logic has been asked to do. A script calls `wait`."""
 
     def __init__(self, runner: "Runner", steps: Coroutine[Any, Any, R], title: str | None) -> None:
@@ -62,7 +59,7 @@ class Runner:
         """The first task whose progress the user should see."""
         return next((task for task in self._tasks if task.title), None)
 
-    def submit(self, steps: Coroutine[Any, Any, R], title: str | None = None) -> Task[R]:
+    def submit[R](self, steps: Coroutine[Any, Any, R], title: str | None = None) -> Task[R]:
         """Queue a task. It reads the scene only when its turn comes, so it sees what earlier ones did."""
         task = Task(self, steps, title)
         self._tasks.append(task)
@@ -70,7 +67,9 @@ class Runner:
         self._start_next()
         return task
 
-    async def call(self, job: Callable[Concatenate[Progress, P], R], *args: P.args, **kwargs: P.kwargs) -> R:
+    async def call[**P, R](
+        self, job: Callable[Concatenate[Progress, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         """Run a job in the worker."""
         self.process.send(partial(job, report, *args, **kwargs))
         return await _answer()

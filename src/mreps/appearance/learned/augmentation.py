@@ -30,16 +30,18 @@ def deformed(
     motion = growth * away * np.exp(-((norm(away) / (1.7 * radius)) ** 2))[..., None]
     motion += BEND * radius * np.stack([smooth_noise(coarse, radius, rng).array for _ in range(3)], axis=-1)
     index = np.indices(grid.shape, np.float32)
-    for axis, part in enumerate(np.moveaxis(motion @ grid.inverse[:3, :3].T, -1, 0)):
-        index[axis] += averaged(Volume(part, coarse.matrix), grid).array
+    for axis, part in enumerate(np.moveaxis(motion @ grid.world_to_index[:3, :3].T, -1, 0)):
+        index[axis] += averaged(Volume(part, coarse.index_to_world), grid).array
     moved = {}
     for name, share in shares.items():
         box = grid.box(share.grid.corners, 0.7 * radius)
         places = (
-            index[:, *box] - np.rint(grid.index(share.matrix[:3, 3])).astype(np.float32)[:, None, None, None]
+            index[:, *box]
+            - np.rint(grid.index(share.index_to_world[:3, 3])).astype(np.float32)[:, None, None, None]
         )
         moved[name] = Volume(
-            ndimage.map_coordinates(share.array, places, order=1, mode="nearest"), grid.cropped(box).matrix
+            ndimage.map_coordinates(share.array, places, order=1, mode="nearest"),
+            grid.cropped(box).index_to_world,
         )
     return np.stack([ndimage.map_coordinates(one, index, order=1, mode="nearest") for one in values]), moved
 
@@ -110,7 +112,7 @@ def smooth_noise(grid: Grid, reach_mm: float, rng: np.random.Generator) -> Volum
     """Return a random field with an SD of about 1, whose values are unrelated at twice this distance."""
     coarse = coarsened(grid, reach_mm / 1.5)
     noise = ndimage.gaussian_filter(rng.standard_normal(coarse.shape, np.float32), 1.0, mode="wrap")
-    return averaged(Volume(noise / max(float(np.sqrt(np.mean(noise**2))), 1e-6), coarse.matrix), grid)
+    return averaged(Volume(noise / max(float(np.sqrt(np.mean(noise**2))), 1e-6), coarse.index_to_world), grid)
 
 
 def _field(share: Volume) -> Volume:

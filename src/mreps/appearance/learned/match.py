@@ -124,7 +124,7 @@ class LearnedMatch:
             rivals = [
                 (odds[one], boxes[one]) for one in boxes if one != name and not self._overlap(name, one)
             ]
-            field = Volume(_outbid(odds[name], box, rivals), image.grid.cropped(box).matrix)
+            field = Volume(_outbid(odds[name], box, rivals), image.grid.cropped(box).index_to_world)
             near = None if level.coarser_mm else depth_on(depths[name], field.grid) > -2 * level.spacing_mm
             if whole := solid(field, near=near, most=max(_pieces(depths[name]), pieces[name])):
                 found[name] = field, whole
@@ -188,7 +188,9 @@ def _posed(depth: Volume, found: Volume) -> Volume:
     """Return an estimate with the place and most of the size of the solid that was found round it."""
     (here, radius), (there, wanted) = moments(depth), moments(found)
     scale = float(np.clip(wanted / radius, 0.8, 1.3))
-    return Volume(depth.array * np.float32(scale), about(scale * np.eye(3), here, there) @ depth.matrix)
+    return Volume(
+        depth.array * np.float32(scale), about(scale * np.eye(3), here, there) @ depth.index_to_world
+    )
 
 
 def _without_leaks(depth: Volume, model: MRep) -> Volume:
@@ -243,4 +245,4 @@ def _spread(odds: Volume, depth: Volume, level: Level) -> Volume:
     )
     # Across a logistic step with an SD of s, 4 p (1 - p) integrates to 2.2 s; the band, to 1.5 voxels.
     voxels = (unsure + 0.01) / (band + 0.01) * np.float32(1.5 / 2.2)
-    return Volume(np.float32(level.spacing_mm) * voxels.clip(*SD_VOXELS), coarse.matrix)
+    return Volume(np.float32(level.spacing_mm) * voxels.clip(*SD_VOXELS), coarse.index_to_world)

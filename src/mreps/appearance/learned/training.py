@@ -160,7 +160,7 @@ def _samples(
         )
         read = level.inputs.image(image, voxels, place, inside, offsets)
         read = relit(read, level.inputs.columns, *LIGHT[source.hounsfield], rng)
-        index = (voxels[:, None] + CUBE - np.rint(grid.index(share.matrix[:3, 3])).astype(int)).clip(
+        index = (voxels[:, None] + CUBE - np.rint(grid.index(share.index_to_world[:3, 3])).astype(int)).clip(
             0, np.array(share.grid.shape) - 1
         )
         inputs = level.inputs.joined(read, place, plan.match.organs.index(name), len(plan.match.organs))
@@ -179,7 +179,7 @@ def _is_hollow(source: Source, mask: Volume, mean: MRep) -> bool:
 
 def _shown(share: Volume, image: Filtered) -> Volume:
     """Return a label as a field that is positive inside, and ends where the level stops asking."""
-    start = np.rint(image.grid.index(share.matrix[:3, 3])).astype(int)
+    start = np.rint(image.grid.index(share.index_to_world[:3, 3])).astype(int)
     low, high = (image.margin + 1 - start).clip(0), (image.grid.shape - image.margin - 1 - start).clip(0)
     field = np.full(share.grid.shape, -0.5, np.float32)
     field[tuple(map(slice, low, high))] += share.array[tuple(map(slice, low, high))]

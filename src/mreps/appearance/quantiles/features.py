@@ -28,8 +28,8 @@ def channel_features(view: View) -> list[Feature]:
         view.memo["blurred"] = ndimage.gaussian_filter(view.values[0], CT_BLUR, truncate=2)
     first = view.memo["blurred"] if view.hounsfield else view.values[0]
     return [
-        Feature(Volume(first, view.grid.matrix), hounsfield=view.hounsfield),
-        *(Feature(Volume(values, view.grid.matrix)) for values in view.values[1:]),
+        Feature(Volume(first, view.grid.index_to_world), hounsfield=view.hounsfield),
+        *(Feature(Volume(values, view.grid.index_to_world)) for values in view.values[1:]),
     ]
 
 
@@ -44,7 +44,7 @@ def all_features(view: View) -> list[Feature]:
     weights = [TEXTURE_WEIGHT] * len(view.values) + [BONE_WEIGHT] * view.hounsfield
     derived = zip(view.memo["derived"], weights, strict=True)
     return channel_features(view) + [
-        Feature(Volume(values, view.grid.matrix), weight) for values, weight in derived
+        Feature(Volume(values, view.grid.index_to_world), weight) for values, weight in derived
     ]
 
 

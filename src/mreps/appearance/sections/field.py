@@ -63,17 +63,17 @@ class Field:
             values += slope.array * (
                 self._sway(self._axes[2], points[:, 2]) @ (slope.sample(points) * weights)
             )
-        return Volume(values, self.grid.matrix)
+        return Volume(values, self.grid.index_to_world)
 
     @cached_property
     def _axes(self) -> list[Array]:
-        starts = self.grid.matrix[:3, 3]
+        starts = self.grid.index_to_world[:3, 3]
         return [at + self.spacing * np.arange(size) for at, size in zip(starts, self.grid.shape, strict=True)]
 
     @cached_property
     def _depth(self) -> Volume:
         depth = -signed_distance(self.loft.inside(*self._axes), self.grid.spacing).astype(np.float32)
-        return Volume(ndimage.gaussian_filter(depth, 0.6, mode="nearest"), self.grid.matrix)
+        return Volume(ndimage.gaussian_filter(depth, 0.6, mode="nearest"), self.grid.index_to_world)
 
     @cached_property
     def _slopes(self) -> list[Volume]:

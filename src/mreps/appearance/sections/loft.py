@@ -30,7 +30,7 @@ def stack_frame(sections: Sequence[Section], grid: Grid) -> Array:
     widths = np.array([max(norm(one.points.std(axis=0)) for one in each.contours) for each in sections])
     z = unit(alike[(np.abs(alike) @ (1 + 0.1 * widths / widths.max())).argmax()] @ normals)
     z *= np.sign(z[np.abs(z).argmax()])
-    axes = unit(grid.matrix[:3, :3].T)
+    axes = unit(grid.index_to_world[:3, :3].T)
     y = unit(np.cross(z, axes[np.abs(axes @ z).round(3).argmin()]))
     return about(np.stack([np.cross(y, z), y, z]), grid.centre, np.zeros(3))
 

@@ -35,7 +35,7 @@ class SectionsMatch:
         """Take closed contours on two or more planes."""
         scan_to_stack = stack_frame(sections_of(contours), scan.grid)
         scan, contours = scan.transformed(scan_to_stack), [one.transformed(scan_to_stack) for one in contours]
-        loft = Loft.of(contours, float(norm(scan.grid.matrix[2, :3])))
+        loft = Loft.of(contours, float(norm(scan.grid.index_to_world[2, :3])))
         grid = grid_for(loft, np.concatenate([contour.points for contour in contours]))
         if loft.radii.max() < grid.spacing[0]:
             raise InputError(
@@ -65,7 +65,7 @@ class SectionsMatch:
         caps = np.minimum(field.loft.beyond(rays.points[:, 2]).T, 1) @ np.log1p(
             field.loft.caps / field.spacing
         )
-        coarse = Volume(found.array[::2, ::2, ::2], found.matrix @ np.diag([2, 2, 2, 1]))
+        coarse = Volume(found.array[::2, ::2, ::2], found.index_to_world @ np.diag([2, 2, 2, 1]))
         near = rays.tree.query(
             coarse.grid.world(np.moveaxis(np.indices(coarse.grid.shape), 0, -1)), 3, eps=1
         )[1]

@@ -70,7 +70,9 @@ class Tissues:
 
 def _part(image: Volume, grid: Grid) -> Volume:
     box = image.grid.box(grid.corners, 2 * image.grid.spacing.max())
-    return Volume(image.array[box], image.grid.cropped(box).matrix) if image.array[box].size else image
+    return (
+        Volume(image.array[box], image.grid.cropped(box).index_to_world) if image.array[box].size else image
+    )
 
 
 def _enlarged(coarse: Volume, grid: Grid) -> Array:

@@ -20,9 +20,9 @@ LEAST_CELLS = 100
 def usual_image(images: Sequence[Volume], region: Grid) -> Volume:
     """Return the median of one patient's scans, NaN where none shows anything. Some may be shaded."""
     levels = [np.abs(tissue_level(image).array - 20).mean() for image in images]
-    first = Volume(_cells(images[int(np.argmin(levels))], region), region.matrix)
+    first = Volume(_cells(images[int(np.argmin(levels))], region), region.index_to_world)
     stack = [_cells(image, region) - shading_of(image, first)[0].array for image in images]
-    return Volume(known_median(stack), region.matrix)
+    return Volume(known_median(stack), region.index_to_world)
 
 
 def shading_of(image: Volume, usual: Volume) -> tuple[Volume, float]:

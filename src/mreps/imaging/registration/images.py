@@ -18,14 +18,14 @@ def thinned(volume: Volume, spacing: float, box: tuple[slice, ...] = (slice(0, N
     steps = np.maximum(spacing / volume.grid.spacing + 0.3, 1).astype(int)
     array = volume.array[tuple(slice(b.start, b.stop, step) for b, step in zip(box, steps, strict=True))]
     start = np.array([part.start for part in box])
-    return Volume(array.astype(np.float32), volume.matrix @ affine(np.diag(steps), start))
+    return Volume(array.astype(np.float32), volume.index_to_world @ affine(np.diag(steps), start))
 
 
 def blurred(volume: Volume, spacing: float) -> Volume:
     """Return the image with the detail of voxels of `spacing` mm, on voxels of about that size or less."""
     factors = np.clip(spacing / volume.grid.spacing + 0.3, 1, volume.array.shape).astype(int)
     known = ~np.isnan(volume.array)
-    matrix = volume.matrix @ affine(np.diag(factors), (factors - 1) / 2)
+    matrix = volume.index_to_world @ affine(np.diag(factors), (factors - 1) / 2)
     voxel = volume.grid.spacing * factors
     variances = np.clip((0.6 * spacing / voxel) ** 2 - 1 / 12, 0, 2)
     total, share = (
@@ -38,14 +38,14 @@ def blurred(volume: Volume, spacing: float) -> Volume:
 
 def values_at(volume: Volume, matrix: Array, points: Array) -> Array:
     """Return the values where the matrix puts the points (n, 3), and NaN off the grid."""
-    to_index = volume.grid.inverse @ matrix
+    to_index = volume.grid.world_to_index @ matrix
     index = to_index[:3, :3] @ points.T + to_index[:3, 3:]
     return ndimage.map_coordinates(volume.array, index, np.float32, 1, "constant", np.nan)
 
 
 def values_on(volume: Volume, grid: Grid) -> Array:
     """Return the values at another grid's voxels, and NaN off this one."""
-    to_index = volume.grid.inverse @ grid.matrix
+    to_index = volume.grid.world_to_index @ grid.index_to_world
     return ndimage.affine_transform(volume.array, to_index, 0, grid.shape, np.float32, 1, "constant", np.nan)
 
 

@@ -24,7 +24,7 @@ def best_shifts(pattern: Volume, image: Volume, count: int) -> Array:
     if affordable > spacing:
         spacing, ends = affordable, pattern.grid.corners
         cubes = Grid.spanning(ends.min(axis=0), ends.max(axis=0), spacing)
-        pattern = Volume(values_on(blurred(pattern, spacing), cubes), cubes.matrix)
+        pattern = Volume(values_on(blurred(pattern, spacing), cubes), cubes.index_to_world)
         image = blurred(image, spacing)
     grid = Grid.spanning(corners.min(axis=0), corners.max(axis=0), spacing)
     quality = _correlations(pattern.array, values_on(image, grid))
@@ -33,7 +33,7 @@ def best_shifts(pattern: Volume, image: Volume, count: int) -> Array:
     # The transforms are cyclic, and a shift is read as the one that brings the two centres closest.
     period, centred = np.array(quality.shape), np.subtract(grid.shape, pattern.grid.shape) / 2
     peaks = peaks - period * np.rint((peaks - centred) / period)
-    return grid.world(peaks) - pattern.matrix[:3, 3]
+    return grid.world(peaks) - pattern.index_to_world[:3, 3]
 
 
 def _correlations(pattern: Array, image: Array) -> Array:

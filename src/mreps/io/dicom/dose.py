@@ -77,8 +77,8 @@ def write_dose(
 ) -> None:
     """Write a dose in Gy, on a square grid in the frame of reference of the series."""
     grid, dataset = dose.grid, derived_from(series, "RTDOSE", _DOSE_STORAGE)
-    axes = (grid.matrix[:3, :3] / grid.spacing).T
-    step = float(np.cross(axes[0], axes[1]) @ grid.matrix[:3, 2])
+    axes = (grid.index_to_world[:3, :3] / grid.spacing).T
+    step = float(np.cross(axes[0], axes[1]) @ grid.index_to_world[:3, 2])
     scaling = float(f"{max(float(dose.array.max()), 1e-6) / _STEPS:.8e}")
     dataset.update(
         item(
@@ -87,7 +87,7 @@ def write_dose(
             OperatorsName="",
             ContentDate=dataset.SeriesDate,
             ContentTime=dataset.SeriesTime,
-            ImagePositionPatient=decimals(grid.matrix[:3, 3]),
+            ImagePositionPatient=decimals(grid.index_to_world[:3, 3]),
             ImageOrientationPatient=decimals(axes[:2], 9),
             PixelSpacing=decimals(grid.spacing[1::-1], 6),
             SliceThickness=None,

@@ -38,7 +38,7 @@ def write_ct(folder: Path, image: Volume, name: str, number: int, moment: dateti
             PatientPosition="HFS",
             ImageType=["DERIVED", "SECONDARY", "AXIAL"],
             ImagePositionPatient=decimals(grid.world(np.array([0, 0, k]))),
-            ImageOrientationPatient=decimals((grid.matrix[:3, :2] / grid.spacing[:2]).T),
+            ImageOrientationPatient=decimals((grid.index_to_world[:3, :2] / grid.spacing[:2]).T),
             PixelSpacing=decimals(grid.spacing[1::-1]),
             SliceThickness=decimals(grid.spacing[2:]),
             Columns=grid.shape[0],

@@ -20,8 +20,8 @@ def write_deformable(target: Source, fixed: Series, moving: Series, vectors: Arr
     dataset = derived_from(fixed, "REG", DEFORMABLE)
     own, other = (b"".join(map(image_reference, series.slices)) for series in (fixed, moving))
     field = item(
-        ImagePositionPatient=decimals(grid.matrix[:3, 3]),
-        ImageOrientationPatient=decimals((grid.matrix[:3, :2] / grid.spacing[:2]).T, 9),
+        ImagePositionPatient=decimals(grid.index_to_world[:3, 3]),
+        ImageOrientationPatient=decimals((grid.index_to_world[:3, :2] / grid.spacing[:2]).T, 9),
         GridDimensions=list(grid.shape),
         GridResolution=grid.spacing.tolist(),
         VectorGridData=np.asarray(vectors, "<f4").transpose(2, 1, 0, 3).tobytes(),

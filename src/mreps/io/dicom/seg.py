@@ -43,7 +43,7 @@ class Seg:
                 if self._segment_of[frame] in (own, None):
                     for k in np.flatnonzero(slice_heights == height):
                         array[:, :, k] |= self._inside(frame, own).T
-        return Volume(array, grid.matrix)
+        return Volume(array, grid.index_to_world)
 
     @cached_property
     def _segment_of(self) -> list[int | None]:
@@ -99,7 +99,7 @@ class Seg:
         shown = np.searchsorted(middles, levels)
         if like is not None:  # the empty slice past each end is left off where the image ends there too
             ends = grid.world(np.array([[*(np.array(shape[:2]) - 1) / 2, k] for k in (0, count)]))
-            along = np.abs(like.inverse[:3, :3] @ normal * like.spacing).argmax()
+            along = np.abs(like.world_to_index[:3, :3] @ normal * like.spacing).argmax()
             index, drawn = like.index(ends)[:, along], np.searchsorted(middles, heights)
             cut = ((index < -0.5) | (index > like.shape[along] - 0.5)) & ~np.isin(shown[[0, -1]], drawn)
             kept = slice(int(cut[0]), count + 1 - int(cut[1]))
@@ -119,7 +119,7 @@ class Seg:
         measures = holder(self.dataset, 0, "PixelMeasuresSequence")
         gaps = np.diff(drawn)[np.diff(drawn) > 0.01]
         guesses = [abs(number(measures, "SpacingBetweenSlices", 0))]
-        guesses += [] if like is None else [np.abs(normal @ like.matrix[:3, :3]).max()]
+        guesses += [] if like is None else [np.abs(normal @ like.index_to_world[:3, :3]).max()]
         thickness = number(measures, "SliceThickness", 0)
         for step in filter(None, [*guesses, thickness, gaps.min() if gaps.size else 1.0]):
             places = (drawn - drawn[0]) / step

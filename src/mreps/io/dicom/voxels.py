@@ -57,7 +57,7 @@ def read_series(series: Series, note: Note) -> Volume:
     with reading_dicom(series.folder):
         stack = _stack(series)
         if is_even(series.heights):
-            return Volume(stack, grid.matrix)
+            return Volume(stack, grid.index_to_world)
         values = np.empty(grid.shape, stack.dtype, order="F")
     gaps = np.diff(series.heights)
     sizes = listed(f"{gap:g}" for gap in np.unique(gaps.round(1)))
@@ -72,7 +72,7 @@ def read_series(series: Series, note: Note) -> Volume:
         if share:
             plane = (1 - share) * plane + share * stack[:, :, below + 1]
         values[:, :, k] = plane.round() if share and values.dtype.kind == "i" else plane
-    return Volume(values, grid.matrix)
+    return Volume(values, grid.index_to_world)
 
 
 def _stack(series: Series) -> Array:

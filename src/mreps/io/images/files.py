@@ -38,7 +38,7 @@ class ImageHeader:
     def forms(self) -> tuple[Array, ...]:
         """The matrix that places it, then any other that the file offers."""
         other = self.layout.other_form if self.layout else None
-        return (self.grid.matrix,) if other is None else (self.grid.matrix, other)
+        return (self.grid.index_to_world,) if other is None else (self.grid.index_to_world, other)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class ImageFile:
 
     @property
     def forms(self) -> tuple[Array, ...]:
-        return (self.layers[0].matrix, *self.other_forms)
+        return (self.layers[0].index_to_world, *self.other_forms)
 
     def placed(self, matrix: Array) -> "ImageFile":
         return ImageFile(tuple(Volume(layer.array, matrix) for layer in self.layers), self.fields)
@@ -90,7 +90,7 @@ def read_image_file(source: Source, note: Note = ignore) -> ImageFile:
             if header.layout.note:
                 note(header.layout.note)
             return ImageFile(
-                _layers(header.layout.voxels(), header.grid.matrix), header.fields, header.forms[1:]
+                _layers(header.layout.voxels(), header.grid.index_to_world), header.fields, header.forms[1:]
             )
         check_compressed(path)
         with itk_files():
@@ -144,8 +144,8 @@ def _placed(values: Array, grid: Grid) -> Any:
 
     image = sitk.GetImageFromArray(values, isVector=values.ndim == 4)
     image.SetSpacing(grid.spacing.tolist())
-    image.SetOrigin(grid.matrix[:3, 3].tolist())
-    image.SetDirection((grid.matrix[:3, :3] / grid.spacing).ravel().tolist())
+    image.SetOrigin(grid.index_to_world[:3, 3].tolist())
+    image.SetDirection((grid.index_to_world[:3, :3] / grid.spacing).ravel().tolist())
     return image
 
 

@@ -20,7 +20,7 @@ def squared(volume: Volume, source: object, note: Note, *, labels: bool = False)
         raise InputError(
             f"The origin or spacing of {source} is no patient's. Check that it is in millimetres."
         )
-    axes = grid.matrix[:3, :3] / grid.spacing
+    axes = grid.index_to_world[:3, :3] / grid.spacing
     skew = np.abs(axes.T @ axes - np.eye(3)).max()
     if skew > _FLAT or abs(np.linalg.det(axes)) < 1 - _FLAT:
         raise InputError(
@@ -44,9 +44,9 @@ def squared(volume: Volume, source: object, note: Note, *, labels: bool = False)
 
 def _square_grid(grid: Grid) -> Grid:
     """Return a square grid that covers this one and keeps its first axis and its slice planes."""
-    q, r = np.linalg.qr(grid.matrix[:3, :3])
-    start = Grid(grid.shape, affine(q * np.diag(r), grid.matrix[:3, 3]))
-    centres = grid.corners - 0.5 * np.sign(grid.index(grid.corners)) @ grid.matrix[:3, :3].T
+    q, r = np.linalg.qr(grid.index_to_world[:3, :3])
+    start = Grid(grid.shape, affine(q * np.diag(r), grid.index_to_world[:3, 3]))
+    centres = grid.corners - 0.5 * np.sign(grid.index(grid.corners)) @ grid.index_to_world[:3, :3].T
     index = start.index(centres)
     low, high = np.floor(index.min(axis=0) + 1e-3), np.ceil(index.max(axis=0) - 1e-3)
-    return Grid(tuple(high - low + 1), start.matrix @ affine(shift=low))
+    return Grid(tuple(high - low + 1), start.index_to_world @ affine(shift=low))

@@ -71,10 +71,11 @@ def fill_contours(
     for axis in (2, 1, 0) if like else ():
         assert like is not None
         order = [(axis + 1) % 3, (axis + 2) % 3, axis]
-        turned = Grid(tuple(like.shape[k] for k in order), like.matrix[:, [*order, 3]])
+        turned = Grid(tuple(like.shape[k] for k in order), like.index_to_world[:, [*order, 3]])
         if planes := planes_of(contours, _across(turned), turned.spacing[2]):
             return Volume(
-                _fill(planes, turned, even_odd, name, note).transpose(np.argsort(order)), like.matrix
+                _fill(planes, turned, even_odd, name, note).transpose(np.argsort(order).tolist()),
+                like.index_to_world,
             )
     normal = stack_normal(contours)
     if not (planes := planes_of(contours, normal)):
@@ -83,7 +84,7 @@ def fill_contours(
         )
     grid = _own_grid(planes, normal)
     limits.check_voxels(name, grid.shape)
-    return Volume(_fill(planes, grid, even_odd, name, note), grid.matrix)
+    return Volume(_fill(planes, grid, even_odd, name, note), grid.index_to_world)
 
 
 def united(drawings: Sequence[Sequence[Contour]], name: str, note: Note) -> tuple[Contour, ...]:
@@ -104,7 +105,7 @@ def united(drawings: Sequence[Sequence[Contour]], name: str, note: Note) -> tupl
         insides, counts = zip(*(_inside(part, grid, False) for part in parts), strict=True)
         overlapping += sum(counts)
         if any(counts) or len(owners) > 1 or _share_a_side(plane.contours):
-            middle = grid.matrix @ affine(shift=np.array([0, 0, grid.shape[2] // 2]))
+            middle = grid.index_to_world @ affine(shift=np.array([0, 0, grid.shape[2] // 2]))
             traced = outlines(Volume(np.any(insides, axis=0)[:, :, None], middle), 2, 0)
             every = [*traced, *(contour for contour in every if contour not in plane.contours)]
     _note_overlapping(overlapping, name, note)
@@ -123,7 +124,7 @@ def _note_overlapping(count: int, name: str, note: Note) -> None:
 
 def _across(grid: Grid) -> Array:
     """Return the unit normal of the slices."""
-    return grid.inverse[2, :3] / norm(grid.inverse[2, :3])
+    return grid.world_to_index[2, :3] / norm(grid.world_to_index[2, :3])
 
 
 def _own_grid(planes: list[Plane], normal: Array, across: int = _PIXELS_ACROSS) -> Grid:

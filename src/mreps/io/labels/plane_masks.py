@@ -28,7 +28,9 @@ def nesting(loops: Sequence[Array]) -> tuple[list[int], int]:
         if not near.size:
             continue
         scale = _SAMPLES / np.maximum(high[k] - low[k], 1e-9)
-        own, *others = (even_odd([(loops[j] - low[k]) * scale - 0.487], (_SAMPLES,) * 2) for j in (k, *near))
+        own, *others = (
+            even_odd([(loops[j] - low[k]) * scale - 0.487], (_SAMPLES,) * 2) for j in (k, *near.tolist())
+        )
         shares = np.array([(own & other).sum() for other in others]) / max(own.sum(), 1)
         within = (shares >= _NESTED) & (areas[k] < (1 - _THINNEST_WALL) * areas[near])
         depths[k] = depths[near[within]].max(initial=-1) + 1

@@ -78,7 +78,7 @@ def write_label_map(target: Source, masks: Mapping[str, Volume], values: Mapping
         part[inside & (part == 0)] = values[name]
     whole = {file: masks[name].array * labels.dtype.type(values[name]) for name, file in covered.items()}
     for file, array in {path.name: labels, **whole}.items():
-        image = to_sitk(Volume(array, grid.matrix))
+        image = to_sitk(Volume(array, grid.index_to_world))
         image.SetMetaData("ITK_FileNotes", UNREVIEWED)
         write_sitk(path.with_name(file), image)
     return [
@@ -125,7 +125,9 @@ def write_segments(
         }
         fields |= {f"Segment{number}_{key}": str(value) for key, value in own.items()}
     image = (
-        vectors_to_sitk(np.stack(layers, -1), grid) if layers[1:] else to_sitk(Volume(layers[0], grid.matrix))
+        vectors_to_sitk(np.stack(layers, -1), grid)
+        if layers[1:]
+        else to_sitk(Volume(layers[0], grid.index_to_world))
     )
     for key, text in fields.items():
         image.SetMetaData(key, text)
@@ -135,4 +137,4 @@ def write_segments(
 def _geometry(grid: Grid) -> str:
     """Return a grid as Slicer's Segment Editor remembers it: the matrix to RAS, then the index ranges."""
     ranges = [end for size in grid.shape for end in (0, size - 1)]
-    return "".join(f"{value:.15g};" for value in [*(RAS_TO_LPS @ grid.matrix).flat, *ranges])
+    return "".join(f"{value:.15g};" for value in [*(RAS_TO_LPS @ grid.index_to_world).flat, *ranges])

@@ -117,11 +117,14 @@ def union_of(masks: Sequence[Volume]) -> Volume:
     if len(masks) == 1:
         return first
     if all(
-        mask.array.shape == first.array.shape and np.allclose(mask.matrix, first.matrix) for mask in masks
+        mask.array.shape == first.array.shape and np.allclose(mask.index_to_world, first.index_to_world)
+        for mask in masks
     ):
         return first.with_array(reduce(np.logical_or, (mask.array for mask in masks)))
     index = first.grid.index(np.concatenate([mask.grid.corners for mask in masks]))
     ends = zip(np.floor(index.min(axis=0) + 0.6), np.ceil(index.max(axis=0) + 0.4), strict=True)
     grid = first.grid.cropped(tuple(slice(int(low), int(high)) for low, high in ends))
     limits.check_voxels("The union of the masks", grid.shape)
-    return union_of([Volume(mask.resampled(grid, outside=0).array > 0.5, grid.matrix) for mask in masks])
+    return union_of(
+        [Volume(mask.resampled(grid, outside=0).array > 0.5, grid.index_to_world) for mask in masks]
+    )

@@ -51,6 +51,6 @@ def _surface(roi: Roi, like: Grid, note: Note) -> Surface | None:
     grid = like.cropped(tuple(map(slice, low, high)))
     wanted = np.ceil(np.sqrt(np.prod(grid.shape, dtype=float) / MOST_VOXELS))
     step = max(int(min(wanted, COARSEST_MM / like.spacing[0] + 0.1)), 1)
-    grid = Grid(tuple((high - low) // [step, step, 1] + 1), grid.matrix @ np.diag([step, step, 1, 1]))
+    grid = Grid(tuple((high - low) // [step, step, 1] + 1), grid.index_to_world @ np.diag([step, step, 1, 1]))
     limits.check_voxels(f"The ROI {roi.name}", grid.shape)
     return surface_of(fill_contours(closed, grid, f"the ROI {roi.name}", note, even_odd=roi.drawing.even_odd))

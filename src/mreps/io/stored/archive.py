@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 from zipfile import ZIP64_LIMIT, ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
@@ -18,8 +18,6 @@ from mreps.base.errors import InputError
 from mreps.io import limits
 from mreps.io.files import Source, atomic, reading
 from mreps.io.stored.codec import PASSING, Load, Tree, Vocabulary, decode, encode
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def pack(file: IO[bytes], value: object, form: Format) -> None:
         _check_size("What is being saved", archive, form)
 
 
-def read_archive(
+def read_archive[T](
     source: Source | IO[bytes],
     kind: type[T],
     form: Format,

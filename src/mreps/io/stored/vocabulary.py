@@ -42,7 +42,7 @@ from mreps.uncertainty.risk import Risk
 from mreps.uncertainty.verdict import Alarm, Verdict
 
 GEOMETRY = (
-    Word.of("volume", Volume, "array", "matrix"),
+    Word.of("volume", Volume, "array", matrix="index_to_world"),
     Word.of("figure", Figure, "kind", "rows", "cols", "indentation", "subfigures"),
     Word.of("m-rep", MRep, "figure", "hubs", "directions", "lengths"),
     Word.of("landmarks", Landmarks, "names", "points", "tolerances_mm"),
@@ -103,7 +103,7 @@ RESULTS = (
     ),
 )
 CASES = (
-    Word.of("grid", Grid, "shape", "matrix"),
+    Word.of("grid", Grid, "shape", matrix="index_to_world"),
     Word.of("scan", Scan, "channels", "modality", "frame"),
     Word.of("organ", Organ, "name", "value"),
     Word.of("label", Label, "mask", "fit"),

@@ -2,13 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
-def then(verb: Callable[P, T], draw: Callable[[T], None]) -> Callable[P, T]:
+def then[**P, T](verb: Callable[P, T], draw: Callable[[T], None]) -> Callable[P, T]:
     """Return the verb, with `draw` called on its value."""
 
     @wraps(verb)

@@ -66,7 +66,9 @@ def are_one_case(files: Sequence[Path], organs: Sequence[Wanted], cases: Collect
 
 def _lie_alike(files: Sequence[Path]) -> bool:
     try:
-        return len({(grid.shape, grid.matrix.round(2).tobytes()) for grid in map(read_grid, files)}) == 1
+        return (
+            len({(grid.shape, grid.index_to_world.round(2).tobytes()) for grid in map(read_grid, files)}) == 1
+        )
     except InputError:
         return True
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from mreps.base.errors import InputError
 from mreps.base.parallel import Jobs, running
@@ -22,8 +21,6 @@ from mreps.training.cases import Case
 from mreps.workflows.batch import log
 from mreps.workflows.inputs.cases import CaseInputs
 from mreps.workflows.inputs.listing import anchored
-
-Stored = TypeVar("Stored", bound=Prior | Outdated)
 
 
 def load_prior(
@@ -69,7 +66,7 @@ def stored_prior(prior: Prior | Source, *, cases: bool = True) -> Prior | Outdat
     return prior if isinstance(prior, Prior) else read_prior(anchored(prior), cases=cases)
 
 
-def require_cases(prior: Stored, purpose: str) -> Stored:
+def require_cases[Stored: Prior | Outdated](prior: Stored, purpose: str) -> Stored:
     """Return the prior, or raise InputError if it is a shared one."""
     if isinstance(prior, Prior) and prior.publication:
         raise InputError(

@@ -3,14 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from mreps.base.errors import InputError
 from mreps.io.files import Note, read_json, reading, write_json
 from mreps.io.stored.archive import SCRATCH, read_archive, write_archive
 from mreps.io.stored.drafts import checksum, drafting, files_in, in_the_way, publish
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -36,7 +33,7 @@ def remember(path: Path, key: str, value: object) -> None:
     write_archive(path, (key, value), SCRATCH)
 
 
-def recalled(path: Path, key: str, kind: type[T]) -> T | None:
+def recalled[T](path: Path, key: str, kind: type[T]) -> T | None:
     """Return what was remembered under this fingerprint, if anything."""
     with suppress(InputError):
         stored, value = read_archive(path, tuple, SCRATCH)

@@ -104,7 +104,7 @@ def _sample(old: Tree, load: Load) -> Tree:
 
 
 def _scan(scan: Scan) -> Tree:
-    channels = [tagged("volume", {"array": one.array, "matrix": one.matrix}) for one in scan.channels]
+    channels = [tagged("volume", {"array": one.array, "matrix": one.index_to_world}) for one in scan.channels]
     return tagged("scan", {"channels": channels, "modality": scan.modality, "frame": None})
 
 
@@ -120,7 +120,7 @@ def pasted(regions: Sequence[Volume]) -> Volume:
         box = within(grid, region.grid, 0)
         values[box] = averaged(region.with_array(_filled(region.array)), grid.cropped(box)).array
     values, kind = _filled(values), regions[-1].array.dtype
-    return Volume(values if kind.kind == "f" else np.rint(values).astype(kind), grid.matrix)
+    return Volume(values if kind.kind == "f" else np.rint(values).astype(kind), grid.index_to_world)
 
 
 def _filled(values: Array) -> Array:

@@ -56,7 +56,7 @@ def _organ(old: Tree, whole: Surface, surface: Surface, load: Load) -> Tree:
         "organ result",
         only(old, "tolerance_mm", "start", "notes"),
         model=mrep(old["model"]),
-        depth=tagged("volume", {"array": depth.array, "matrix": depth.matrix}),
+        depth=tagged("volume", {"array": depth.array, "matrix": depth.index_to_world}),
         surface=tagged("surface", {"vertices": surface.vertices, "triangles": surface.triangles}),
         risk=risk,
         verdict=tagged("verdict", verdict),
