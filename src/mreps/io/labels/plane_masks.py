@@ -22,15 +22,13 @@ def nesting(loops: Sequence[Array]) -> tuple[list[int], int]:
     low, high = (np.array([end(loop, axis=0) for loop in loops]) for end in (np.min, np.max))
     areas, depths, overlapping = np.abs([signed_area(loop) for loop in loops]), np.zeros(len(loops), int), 0
     order = np.argsort(-areas, kind="stable")
-    for rank, k in enumerate(order):
+    for rank, k in enumerate(order.tolist()):
         larger = order[:rank]
         near = larger[((low[larger] < high[k]) & (low[k] < high[larger])).all(axis=1)]
         if not near.size:
             continue
         scale = _SAMPLES / np.maximum(high[k] - low[k], 1e-9)
-        own, *others = (
-            even_odd([(loops[j] - low[k]) * scale - 0.487], (_SAMPLES,) * 2) for j in (k, *near.tolist())
-        )
+        own, *others = (even_odd([(loops[j] - low[k]) * scale - 0.487], (_SAMPLES,) * 2) for j in (k, *near))
         shares = np.array([(own & other).sum() for other in others]) / max(own.sum(), 1)
         within = (shares >= _NESTED) & (areas[k] < (1 - _THINNEST_WALL) * areas[near])
         depths[k] = depths[near[within]].max(initial=-1) + 1
