@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 PIP = $(BIN)/python -m pip --quiet --disable-pip-version-check
 PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
 SLICER = build/slicer
-export CONDA := $(firstword $(shell for name in micromamba mamba conda; do command -v $$name; done))
+export CONDA := $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || true; done))
 
 .PHONY: demo test test-engine test-panels test-windows lint bench packages compiled
 
