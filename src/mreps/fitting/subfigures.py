@@ -130,7 +130,8 @@ def extended(
     centres, centre = np.reshape([miss.centre for miss in misses], (-1, 3)), carried.tips.mean(axis=0)
     scores = _scores(misses, centres, centre, carried.size_mm, subfigure.figure.indentation, own)
     region = _region(target, model, misses[int(scores.argmax())]) if scores.any() else None
-    model = MRep.joined([*model.parts, rough_model(region, carried, {}) if region else _hidden(carried, own)])
+    added = rough_model(region, carried, {}) if region else _hidden(subfigure, host, own)
+    model = MRep.joined([*model.parts, added])
     return model, misses_of(target, model)
 
 
@@ -179,14 +180,17 @@ def _region(target: Target, model: MRep, miss: Miss) -> Target | None:
     return replace(region, rough=replace(region.rough, trust=np.where(missed, 1, HIDDEN_TRUST)))
 
 
-def _hidden(subfigure: MRep, host: MRep) -> MRep:
-    """Return a subfigure shrunk to change nothing: into the host's nearest atom, or just off its boundary."""
+def _hidden(subfigure: MRep, host: MRep, own: MRep) -> MRep:
+    """Return a subfigure of `host`, carried to the host `own` and shrunk so that it changes nothing there.
+
+    It lies within the nearest atom or, if an indentation, just off the boundary. That place is chosen on
+    `host`, so it corresponds across the cases: otherwise its scatter would pass for variation of shape.
+    """
     centre = subfigure.tips.mean(axis=0)
     atom = np.argmin(norm(host.hubs - centre) - 2 * host.radii)
-    place, radius = host.hubs[atom], 0.6 * min(host.radii[atom], subfigure.size_mm)
+    place, radius = own.hubs[atom], 0.6 * min(own.radii[atom], subfigure.size_mm)
     if subfigure.figure.indentation:
         vertex = norm(host.coarse.vertices - centre).argmin()
-        place = host.coarse.vertices[vertex] + 1.5 * radius * host.coarse.normals[vertex]
-    return subfigure.transformed(
-        about(np.eye(3) * radius / norm(subfigure.tips - centre).max(), centre, place)
-    )
+        place = own.coarse.vertices[vertex] + 1.5 * radius * own.coarse.normals[vertex]
+    turn = procrustes(host.tips, own.tips, scale=False)[:3, :3]
+    return subfigure.transformed(about(turn * radius / norm(subfigure.tips - centre).max(), centre, place))

@@ -107,8 +107,8 @@ class ShapePrior:
             spreads, axes = np.linalg.eigh(
                 np.eye(len(self.variances)) - (self.centres.T * self.shares) @ self.centres
             )
-            within = axes @ (np.sqrt(spreads.clip(0)) * rng.standard_normal(len(spreads)))
-            return self.along(rng.choice(self.centres, p=self.shares) + within)
+            root = (axes * np.sqrt(spreads.clip(0))) @ axes.T  # symmetric: most axes share one eigenvalue
+            return self.along(rng.choice(self.centres, p=self.shares) + root @ rng.standard_normal(len(root)))
         if len(self.variances):
             return self.along(rng.standard_normal(len(self.variances)))
         vector = np.linalg.cholesky(self.covariance) @ rng.standard_normal(self.chart.dimension)
