@@ -8,7 +8,7 @@ PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile
 SLICER = build/slicer
 export CONDA := $(firstword $(shell for name in micromamba mamba conda; do command -v $$name || true; done))
 
-.PHONY: demo test test-engine test-panels test-windows lint bench packages compiled
+.PHONY: demo test test-engine test-panels test-windows lint bench figures packages compiled
 
 demo: compiled
 	$(BIN)/mreps demo --out build/demo --overwrite
@@ -48,10 +48,20 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-# ARGS names single rows: make bench ARGS="fit edit". The peers are run on ../shared, if it is there.
-bench: $(VENV)/.test $(SLICER)/.ready $(if $(wildcard ../shared/tools/baselines.py),$(VENV)/.peers) compiled
+# ARGS names parts: make bench ARGS="fit edit", make figures ARGS="populations speed". ARGS=--help lists them.
+PEERS = $(if $(wildcard ../shared/tools/baselines.py),$(VENV)/.peers build/unet/.ready)
+bench: $(VENV)/.test $(SLICER)/.ready $(PEERS) compiled
 	Testing/system-packages.sh
 	$(BIN)/python -m benchmarks $(ARGS)
+
+figures: $(VENV)/.test $(SLICER)/.ready $(PEERS) compiled
+	Testing/system-packages.sh
+	$(BIN)/python -m benchmarks.figures $(ARGS)
+
+build/unet/.ready:
+	$(CONDA) create --quiet --yes --prefix $(CURDIR)/build/unet --override-channels --channel conda-forge \
+		pytorch-cpu scipy simpleitk >/dev/null
+	touch $@
 
 packages: $(VENV)/.base
 	Testing/installs.sh $(BIN)/python

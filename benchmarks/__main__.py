@@ -13,8 +13,9 @@ from mreps.base.processes import usable_cores
 GROUPS = {
     group.__name__: group
     for group in (
-        *(speed.start, speed.fit, speed.train, speed.segment, speed.dicom, speed.edit, speed.check),
-        *(speed.others, speed.demo, speed.panels, peers.peers, scale.cases, scale.voxels, scale.phantoms),
+        *(speed.segment, speed.dicom, speed.edit, speed.check, speed.compare, speed.panels),
+        *(speed.start, speed.fit, speed.train, speed.starts, speed.others, speed.demo),
+        *(peers.elastix, peers.unet, scale.cases, scale.voxels, scale.organs, scale.phantoms),
     )
 }
 
@@ -28,7 +29,7 @@ if unknown := set(arguments.groups) - set(GROUPS):
 print(
     f"mreps {__version__}, Python {platform.python_version()}, {platform.machine()}, {usable_cores()} cores."
 )
-print("Times are wall times; memory is the peak of the largest process.\n")
+print("Times are wall times, but where they are of one core. Memory is the largest process's peak.\n")
 print("| Work | Through | Measured | Target |\n|---|---|---|---|")
 with TemporaryDirectory() as work:
     bench = Bench(Path(work), arguments.smoke)

@@ -1,6 +1,5 @@
 """The benchmarks' inputs. Real scans come from ../shared; without it the phantom stands in."""
 
-import json
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-import mreps
-from benchmarks.timing import python
+from benchmarks import sets
+from benchmarks.priors import trained
+from benchmarks.sets import ROOT, SHARED, Study
 from mreps.imaging.sections import three_slices
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
@@ -22,10 +22,6 @@ from mreps.training.cases import Case
 from mreps.workflows.demo import write_days
 from mreps.workflows.inputs.organs import named_organs
 
-ROOT = Path(__file__).resolve().parents[1]
-SHARED = ROOT.parent / "shared"
-DAYS = ROOT / "build" / "bench" / "days"  # kept between runs
-
 
 @dataclass
 class DataSet:
@@ -35,6 +31,11 @@ class DataSet:
     test: list[str]
     organs: dict[str, int]
     organ: str  # the one that is timed alone
+    store: Path  # of its priors
+
+    @classmethod
+    def of(cls, title: str, study: Study, organ: str):
+        return cls(title, study.root, *study.split, study.values, organ, study.store)
 
     def file(self, kind, case):
         return self.root / kind / f"{case}.nii.gz"
@@ -50,9 +51,8 @@ class Bench:
     """Makes each input when it is first needed. `smoke` makes them tiny."""
 
     def __init__(self, work, smoke):
-        self.work, self.smoke, self._numbers, self._priors = work, smoke, count(), {}
+        self.work, self.smoke, self._numbers = work, smoke, count()
         self.real = SHARED.is_dir() and not smoke
-        self.training_cases, self.test_cases = (2, 2) if smoke else (15, 30)
 
     def new(self, ending=""):
         return self.work / f"{next(self._numbers)}{ending}"
@@ -70,33 +70,31 @@ class Bench:
 
     @cached_property
     def days(self):
+        """One patient's days, with a prior from the first."""
         if self.real:
-            if not (DAYS / "dataset.json").exists():
-                scan = (
-                    SHARED / "data/pelvis" / kind / "pelvic_ref_005.nii.gz" for kind in ("images", "labels")
-                )
-                python(SHARED / "tools/simulate_days.py", *scan, DAYS)
-            return self._read("simulated days", DAYS, "prostate")
-        root, numbers = self.new(), range(self.training_cases + min(self.test_cases, 8))
-        images, _ = write_days(root, numbers, spacing=COARSE if self.smoke else SPACING)
-        names = [image.name.removesuffix(".nii.gz") for image in images]
-        split = self.training_cases
-        return DataSet("phantom days", root, names[:split], names[split:], LABELS, "prostate")
+            return DataSet.of("simulated days", sets.ONE_DAY, "prostate")
+        return self._phantom("phantom days", 1)
 
     @cached_property
-    def hippocampus(self):
-        return self._read("hippocampus", SHARED / "data/hippocampus", "hippocampus")
+    def population(self):
+        if self.real:
+            return DataSet.of("hippocampus", sets.HIPPOCAMPUS, "hippocampus")
+        return self._phantom("several phantom days", 3 if self.smoke else 15, prostate=LABELS["prostate"])
 
     @property
     def sets(self):
-        return [self.hippocampus, self.days] if self.real else [self.days]
+        if not self.real:
+            return [self.days]
+        prostate = DataSet.of("MR", sets.PROSTATE, "prostate")
+        return [self.population, prostate, self.days, DataSet.of("abdomen CT", sets.ABDOMEN_CT, "liver")]
+
+    def training(self, data):
+        """Return the file of a prior of all the set's organs, and the record of its training."""
+        organs = data.options(*data.organs)[1:]
+        return trained(data.store, *self.labelled(data, data.train), organs)
 
     def prior(self, data):
-        """Return the file of a prior of all the set's organs."""
-        if data.title not in self._priors:
-            path = self._priors[data.title] = self.new(".mprior")
-            mreps.train(*self.labelled(data, data.train), data.organs, out=path)
-        return self._priors[data.title]
+        return self.training(data)[0]
 
     def truth(self, data, case, organ):
         return read_masks(data.file("labels", case), named_organs(data.organs))[organ]
@@ -104,7 +102,7 @@ class Bench:
     def contours(self, data, case):
         """Return a label map of the organ on three slices."""
         truth, path = self.truth(data, case, data.organ), self.new() / f"{case}.nii.gz"
-        drawn = three_slices(truth, axial=data is self.days).array
+        drawn = three_slices(truth, axial="days" in data.title).array
         write_volume(path, truth.with_array(drawn * np.uint8(data.organs[data.organ])))
         return path
 
@@ -123,11 +121,13 @@ class Bench:
         save_series(folder, padded(read_scan(self.days.file("images", self.days.test[0])).image, shape))
         return folder
 
-    def _read(self, title, root, organ):
-        index = json.loads((root / "dataset.json").read_text())
-        organs = {name: int(value) for value, name in index["labels"].items()}
-        cases = index["train"][: self.training_cases], index["test"][: self.test_cases]
-        return DataSet(title, root, *cases, organs, organ)
+    def _phantom(self, title, training, **organs):
+        root, numbers = self.new(), range(training + (2 if self.smoke else 8))
+        images, _ = write_days(root, numbers, spacing=COARSE if self.smoke else SPACING)
+        names = [image.name.removesuffix(".nii.gz") for image in images]
+        return DataSet(
+            title, root, names[:training], names[training:], organs or LABELS, "prostate", self.new()
+        )
 
 
 def padded(volume, shape, value=-1000):

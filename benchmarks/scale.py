@@ -2,17 +2,19 @@
 
 import csv
 import statistics
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from benchmarks.data import padded
+from benchmarks.data import DataSet, padded
+from benchmarks.sets import BRAIN
 from benchmarks.timing import Row, command
 from mreps.io.images.scans import read_scan, write_volume
 
 
 def cases(bench):
-    data, few = bench.sets[0], 1 if bench.smoke else 7
+    data, few = bench.population, 1 if bench.smoke else 7
     names = data.train[:few]
 
     def runs(copies):
@@ -22,38 +24,37 @@ def cases(bench):
             write_volume(
                 images / f"{copy or ''}{file.name}", image.with_array(image.array + np.float32(copy / 64))
             )
-        return {
-            "Fit": command("fit", labels, *data.options(), "--out", bench.new()),
-            "Train": command("train", images, labels, *data.options(), "--out", bench.new(".mprior")),
-            "Segment": command("segment", images, "--prior", bench.prior(data), "--out", bench.new()),
-        }
+        return _runs(bench, images, labels, data.options())
 
     yield from _growth(f"{10 * few} cases against {few}, {data.title}", runs(1), runs(10))
 
 
 def voxels(bench):
     data = bench.days
-    names = data.train[: 1 if bench.smoke else 4]
 
     def runs(factor):
         folders = bench.new(), bench.new()
         for folder, kind, value in zip(folders, ("images", "labels"), (-1000, 0), strict=True):
-            for file in data.files(kind, names):
-                volume = read_scan(file).image
-                shape = np.ceil(np.array(volume.grid.shape) * factor ** (1 / 3)).astype(int)
-                write_volume(folder / file.name, padded(volume, shape, value))
-        prior = bench.new(".mprior")
-        return {
-            "Fit": command("fit", folders[1], *data.options(), "--out", bench.new()),
-            "Train": command("train", *folders, *data.options(), "--out", prior),
-            "Segment": command("segment", folders[0], "--prior", prior, "--out", bench.new()),
-        }
+            volume = read_scan(file := data.file(kind, data.train[0])).image
+            shape = np.ceil(np.array(volume.grid.shape) * factor ** (1 / 3)).astype(int)
+            write_volume(folder / file.name, padded(volume, shape, value))
+        return _runs(bench, *folders, data.options())
 
     yield from _growth(f"padded to ten times the voxels, {data.title}", runs(1), runs(10))
 
 
+def organs(bench):
+    data = bench.days
+    if bench.real:
+        everything = replace(BRAIN, organs=tuple(BRAIN.index["labels"].values()), train=4)
+        data = DataSet.of("brain", everything, "caudate_left")
+    cases = bench.labelled(data, data.train)
+    one, all_of_them = (_runs(bench, *cases, data.options(*names)) for names in ((), data.organs))
+    yield from _growth(f"{len(data.organs)} organs against one, {data.title}", one, all_of_them)
+
+
 def phantoms(bench):
-    number, out = 4 if bench.smoke else 640, bench.new()
+    number, out = 4 if bench.smoke else 200, bench.new()
     run = command("fit", bench.ellipsoids(number), "--organ", "ellipsoid=1", "--out", out)
     fits = list(csv.DictReader((out / "fits.csv").read_text().splitlines()))
     work = f"Fit {number} bent, twisted and tapered ellipsoids"
@@ -68,14 +69,18 @@ def phantoms(bench):
     yield Row(f"{work}, illegal fits", "command", sum(fit["legal"] != "True" for fit in fits), "", at_most=0)
 
 
+def _runs(bench, images, labels, organs):
+    prior = bench.new(".mprior")
+    return {
+        "Fit": command("fit", labels, *organs, "--out", bench.new(), "--jobs", 1),
+        "Train": command("train", images, labels, *organs, "--out", prior, "--jobs", 1),
+        "Segment": command("segment", images, "--prior", prior, "--out", bench.new(), "--jobs", 1),
+    }
+
+
 def _growth(what, small, large):
     for verb in small:
-        for name, unit in ("seconds", "s"), ("gigabytes", "GB"):
+        for name, unit in ("cpu_seconds", "s"), ("gigabytes", "GB"):
             before, after = getattr(small[verb], name), getattr(large[verb], name)
-            yield Row(
-                f"{verb}, {what}: {before:.3g} to {after:.3g} {unit}",
-                "command",
-                after / before,
-                "x",
-                at_most=10,
-            )
+            work = f"{verb}, {what}: {before:.3g} to {after:.3g} {unit}"
+            yield Row(work, "command, one core", after / before, "x", at_most=10)

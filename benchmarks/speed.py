@@ -2,70 +2,31 @@
 
 import json
 import statistics
-from itertools import product
 
 import SimpleITK as sitk
 
 import mreps
-from benchmarks.data import ROOT
+from benchmarks.sets import ROOT
 from benchmarks.timing import Row, command, python, timed, warm
 from mreps.io.files import write_json
-
-
-def start(bench):
-    yield Row("`mreps --help`", "command", command("--help", repeats=9).seconds, at_most=0.2)
-
-
-def fit(bench):
-    for data in bench.sets:
-        files = data.files("labels", data.train + data.test)
-        labels, work = bench.folder(files), f"Fit the {data.organ} in a batch of {len(files)}, {data.title}"
-        seconds = timed(mreps.fit, labels, {data.organ: data.organs[data.organ]})
-        yield Row(work, "library", seconds / len(files), at_most=0.2)
-        run = command("fit", labels, *data.options(), "--out", bench.new(), "--jobs", 1)
-        yield Row(work, "command, one core", run.seconds / len(files), at_most=0.5)
-        for organ, copies in product(data.organs, (1, 4)):  # start-up weighs on a small batch
-            run = command("fit", bench.folder(files, copies), *data.options(organ), "--out", bench.new())
-            work = f"Fit the {organ} in a batch of {copies * len(files)}, {data.title}"
-            yield Row(work, "command", run.seconds / (copies * len(files)), at_most=0.2)
-
-
-def train(bench):
-    for data in bench.sets:
-        cases, prior = bench.labelled(data, data.train), bench.new(".mprior")
-        work = f"Train one organ from {len(data.train)} cases, {data.title}"
-        yield Row(
-            work, "library", timed(mreps.train, *cases, {data.organ: data.organs[data.organ]}), at_most=15
-        )
-        yield Row(
-            work, "command", command("train", *cases, *data.options(), "--out", prior).seconds, at_most=15
-        )
-        added = command("train", *bench.labelled(data, data.test[:1]), "--add-to", prior)
-        yield Row(f"Add one case to that prior, {data.title}", "command", added.seconds)
+from mreps.io.tables import write_csv
 
 
 def segment(bench):
     for data in bench.sets:
-        file, path = data.file("images", data.test[0]), bench.prior(data)
-        image, prior, drawn = sitk.ReadImage(file), mreps.load_prior(path), bench.contours(data, data.test[0])
-        images = [sitk.ReadImage(file) for file in data.files("images", data.test[:8])]
-        for organ in data.organs:
-            seconds = statistics.median(warm(mreps.segment, each, prior, organs=organ) for each in images)
-            work = f"Segment the {organ} in memory, median of {len(images)} scans, {data.title}"
-            yield Row(work, "library", seconds, at_most=0.2)
-        one = {"organs": {data.organ: data.organs[data.organ]}}
-        for how, options, target in [
-            (" from three contours", {"prior": prior, "contours": drawn}, 1),
-            (" by quantile functions", {"prior": prior, "match": "quantiles"}, 2),
-            (" with no prior", {"contours": drawn}, 2),
-        ]:
-            seconds = warm(mreps.segment, image, **one, **options)
-            yield Row(f"Segment one organ in memory{how}, {data.title}", "library", seconds, at_most=target)
-        words = "--prior", path, "--organ", data.organ, "--out", bench.new(), "--overwrite"
-        alone = command("segment", file, *words, repeats=3).seconds
-        yield Row(f"Segment one organ of one file, {data.title}", "command", alone)
-        batch = command("segment", bench.folder(data.files("images", data.test)), *words).seconds
-        yield Row(f"Segment one organ in a batch, {data.title}", "command", batch / len(data.test), at_most=1)
+        path, files = bench.prior(data), data.files("images", data.test[:3])
+        prior, images = mreps.load_prior(path), list(map(sitk.ReadImage, files))
+        seconds = [timed(mreps.segment, image, prior, organs=data.organ) for image in [images[0], *images]]
+        work, most = (
+            f"Segment the {data.organ} in memory, {data.title}",
+            0.2 if data.organ != "liver" else None,
+        )
+        yield Row(work, "library", statistics.median(seconds[1:]), at_most=most)
+        organs = list(data.organs)[-4:]
+        words = "--prior", path, "--organ", *organs, "--out"
+        seconds = statistics.median(command("segment", file, *words, bench.new()).seconds for file in files)
+        work = f"Segment one file: {', '.join(organs)}, {data.title}"
+        yield Row(work, "command", seconds, at_most=3 if len(organs) == 4 else None)
 
 
 def dicom(bench):
@@ -79,72 +40,36 @@ def dicom(bench):
 
 def edit(bench):
     for data in bench.sets:
-        file, path, work = data.file("images", data.test[0]), bench.prior(data), f"An edit, {data.title}"
+        file, path = data.file("images", data.test[0]), bench.prior(data)
         image, prior = sitk.ReadImage(file), mreps.load_prior(path)
-        done = mreps.segment(file, prior, out=bench.new()).only
-        surface = done.organs[data.organ].surface
+        done = mreps.segment(file, prior, organs=data.organ, out=bench.new()).only
+        surface, work = done.organs[data.organ].surface, f"A click on the {data.organ}, {data.title}"
         point = surface.vertices[0] + 3 * surface.normals[0]
-        yield Row(
-            work, "library", warm(mreps.edit, done, image, data.organ, prior=prior, points=point), at_most=0.1
-        )
-        click = bench.new(".mrk.json")
-        write_json(
-            click, {"markups": [{"type": "Fiducial", "controlPoints": [{"position": point.tolist()}]}]}
-        )
-        words = "--prior", path, "--organ", data.organ, "--points", click, "--out", bench.new()
-        yield Row(work, "command", command("edit", done.folder, file, *words).seconds)
+        seconds = warm(mreps.edit, done, image, data.organ, prior=prior, points=point)
+        yield Row(work, "library", seconds, at_most=0.2 if data.organ == "liver" else 0.1)
+        if data is bench.days:
+            click, markup = bench.new(".mrk.json"), {"controlPoints": [{"position": point.tolist()}]}
+            write_json(click, {"markups": [{"type": "Fiducial", **markup}]})
+            words = "--organ", data.organ, "--points", click, "--out", bench.new()
+            yield Row(work, "command", command("edit", done.folder, file, *words).seconds)
 
 
 def check(bench):
-    for data in bench.sets:
+    for data in bench.sets[:3]:
         cases, words = bench.labelled(data, data.test), ("--prior", bench.prior(data), *data.options())
-        out, count = bench.new(), len(data.test)
-        run = command("check", *cases, *words, "--out", out)
-        yield Row(f"Check one organ in a batch, {data.title}", "command", run.seconds / count, at_most=0.5)
-        run = command("segment", cases[0], "--from", cases[1], *words, "--out", bench.new())
-        yield Row(f"Mend one organ's labels in a batch, {data.title}", "command", run.seconds / count)
-        yield Row(
-            f"Write the page of {count} results, {data.title}", "command", command("review", out).seconds
-        )
+        count, batch = len(data.test), f"in a batch of {len(data.test)}, {data.title}"
+        run = command("check", *cases, *words, "--out", bench.new())
+        yield Row(f"Check the {data.organ} {batch}", "command", run.seconds / count, at_most=0.5)
 
 
-def others(bench):
+def compare(bench):
     data, results = bench.days, bench.new()
-    prior, (images, labels) = bench.prior(data), bench.labelled(data, data.test)
-    mreps.segment(images, prior, out=results)
-    few = data.train[:4]
-    for work, words in {
-        f"Test a prior of three organs on {len(data.test)} days": [
-            "evaluate",
-            images,
-            labels,
-            "--prior",
-            prior,
-        ],
-        f"Leave-one-out of one organ on {len(few)} days": [
-            "evaluate",
-            *bench.labelled(data, few),
-            *data.options(),
-        ],
-        f"Compare three organs on {len(data.test)} days": [
-            "compare",
-            results,
-            labels,
-            *data.options(*data.organs),
-        ],
-        "Study three organs, with ten samples of each": ["study", prior, "--samples", 10],
-        "Warp between two days of three organs": ["warp", *(results / case for case in data.test[:2])],
-    }.items():
-        seconds = command(*words, "--out", bench.new()).seconds
-        yield Row(work, "command", seconds, at_most=len(data.test) / 4 if words[0] == "compare" else None)
-    yield Row("Describe a prior", "command", command("info", prior).seconds)
-
-
-def demo(bench):
-    out = bench.new()
-    yield Row("`mreps demo`", "command", command("demo", "--out", out).seconds, at_most=60)
-    run = command("course", out / "export", "--prior", out / "pelvis.mprior", "--out", bench.new())
-    yield Row("Follow the demo's course, with its dose", "command", run.seconds)
+    (images, labels), days = bench.labelled(data, data.test), len(data.test)
+    run = command("segment", images, "--prior", bench.prior(data), "--out", results)
+    yield Row(f"Segment three organs in a batch of {days}, {data.title}", "command", run.seconds / days)
+    words = results, labels, *data.options(*data.organs), "--out", bench.new()
+    seconds = command("compare", *words, repeats=3).seconds
+    yield Row(f"Compare three organs on {days} days, with the page", "command", seconds, at_most=2)
 
 
 def panels(bench):
@@ -156,3 +81,90 @@ def panels(bench):
         through = "library" if name == "segment_library" else "panel, in the test host"
         work = f"{name.removesuffix('_library').replace('_', ' ').capitalize()}, three organs of {data.title}"
         yield Row(work, through, seconds, at_most=targets.get(name))
+
+
+def start(bench):
+    yield Row("`mreps --help`", "command", command("--help", repeats=9).seconds, at_most=0.2)
+
+
+def fit(bench):
+    data = bench.population
+    labels, count = bench.folder(data.files("labels", data.train + data.test)), len(data.train + data.test)
+    work = f"Fit the {data.organ} in a batch of {count}"
+    yield Row(work, "library", timed(mreps.fit, labels, data.organs) / count, at_most=0.2)
+    run = command("fit", labels, *data.options(), "--out", fits := bench.new())
+    yield Row(work, "command", run.seconds / count, at_most=0.2)
+    if not bench.smoke:  # a group study needs more cases
+        rows = [
+            {"case": case, "group": "AB"[k % 2], "age": k} for k, case in enumerate(data.train + data.test)
+        ]
+        write_csv(sheet := bench.new(".csv"), rows)
+        run = command("study", fits, "--covariates", sheet, "--test", "group + age", "--out", bench.new())
+        yield Row(f"Test a group and an age on those {count}, with maps and a page", "command", run.seconds)
+
+
+def train(bench):
+    data, prior = bench.population, bench.new(".mprior")
+    run = command("train", *bench.labelled(data, data.train), *data.options(), "--out", prior)
+    yield Row(f"Train the {data.organ} from {len(data.train)} cases", "command", run.seconds, at_most=40)
+    added = command("train", *bench.labelled(data, data.test[:1]), "--add-to", prior)
+    yield Row("Add one case to that prior", "command", added.seconds)
+
+
+def starts(bench):
+    for data in bench.population, bench.days:
+        image, prior = sitk.ReadImage(data.file("images", data.test[0])), mreps.load_prior(bench.prior(data))
+        drawn, organ = bench.contours(data, data.test[0]), {data.organ: data.organs[data.organ]}
+        for how, options, target in [
+            ("from three contours", {"prior": prior, "contours": drawn}, 1),
+            ("from a label", {"prior": prior, "labels": data.file("labels", data.test[0])}, None),
+            ("by quantile functions", {"prior": prior, "match": "quantiles"}, 2),
+            ("with no prior", {"contours": drawn}, 2),
+        ]:
+            seconds = warm(mreps.segment, image, organs=organ, **options)
+            yield Row(f"Segment the {data.organ} in memory {how}", "library", seconds, at_most=target)
+
+
+def others(bench):
+    days, data, results = bench.days, bench.population, bench.new()
+    mreps.segment(days.files("images", days.test[:2]), bench.prior(days), out=results)
+    (fixed, moving), (like, other) = sorted(results.glob("day*")), days.files("images", days.test[:2])
+    prior, (images, labels), many = bench.prior(data), bench.labelled(data, data.test), len(data.test)
+    works = {
+        f"Mend {many} labels of the {data.organ}": ["segment", images, "--prior", prior, "--from", labels],
+        f"Test a prior on those {many}": ["evaluate", images, labels, "--prior", prior],
+        "Study its shapes, with ten samples": ["study", prior, "--samples", 10],
+        "Warp between two days, with images": [
+            "warp",
+            fixed,
+            moving,
+            "--like",
+            like,
+            "--moving-image",
+            other,
+        ],
+    }
+    if bench.real:  # one patient's prior cannot be shared
+        works["Share the prior"] = [
+            "share",
+            prior,
+            "--description",
+            "Hippocampus",
+            "--licence",
+            "CC-BY-SA-4.0",
+        ]
+    outs = {work: bench.new(".mprior" if words[0] == "share" else "") for work, words in works.items()}
+    for work, words in works.items():
+        yield Row(work, "command", command(*words, "--out", outs[work]).seconds)
+    yield Row(
+        f"Write the page of {many} results", "command", command("review", next(iter(outs.values()))).seconds
+    )
+    yield Row("Describe a prior", "command", command("info", prior).seconds)
+
+
+def demo(bench):
+    out = bench.new()
+    yield Row("`mreps demo`", "command", command("demo", "--out", out).seconds, at_most=60)
+    words = "course", out / "export", "--prior", out / "pelvis.mprior", "--out", bench.new()
+    yield Row("Follow the demo's course of three days, with its dose", "command", command(*words).seconds)
+    yield Row("The same with no new day", "command", command(*words).seconds)

@@ -12,7 +12,8 @@ _WATCHER = """
 import json, resource, subprocess, sys, time
 start = time.perf_counter()
 code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(json.dumps([time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss]))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss]))
 sys.exit(code)
 """
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
@@ -35,30 +36,43 @@ class Row:
     def __str__(self):
         bounds = {"at most": self.at_most, "at least": self.at_least}
         target = "".join(f"{words} {bound:.3g}" for words, bound in bounds.items() if bound is not None)
-        verdict = target + (": **missed**" if self.missed else "")
-        return f"| {self.work} | {self.through} | {f'{self.value:.3g} {self.unit}'.strip()} | {verdict} |"
+        value = f"{float(f'{self.value:.3g}'):g} {self.unit}".strip()
+        value = f"**{value}**" if self.missed else value
+        return f"| {self.work} | {self.through} | {value} | {target} |"
 
 
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
     gigabytes: float  # the peak of its largest process
+    code: int
+    errors: str
 
 
-def python(*words, program=sys.executable, **options):
+def python(*words, program=sys.executable):
     """Return what a Python program prints; stop with its message if it fails."""
-    done = subprocess.run([program, *map(str, words)], capture_output=True, text=True, **options)
+    done = subprocess.run([program, *map(str, words)], capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
     return done.stdout
 
 
-def command(*words, repeats=1, **options):
-    """Run `mreps`, process start included; return the median run."""
-    watched = "-c", _WATCHER, sys.executable, "-m", "mreps", *words
-    runs = sorted(json.loads(python(*watched, **options)) for _ in range(repeats))
-    seconds, peak = runs[repeats // 2]
-    return Run(seconds, peak * _RSS_UNIT / 1e9)
+def watched(*words):
+    """Run `mreps`, process start included."""
+    program = sys.executable, "-c", _WATCHER, sys.executable, "-m", "mreps"
+    done = subprocess.run([*program, *map(str, words)], capture_output=True, text=True)
+    seconds, cpu_seconds, peak = json.loads(done.stdout)
+    return Run(seconds, cpu_seconds, peak * _RSS_UNIT / 1e9, done.returncode, done.stderr)
+
+
+def command(*words, repeats=1):
+    """Return the median run of `mreps`. A case or an organ may fail, but the command must do the rest."""
+    runs = sorted((watched(*words) for _ in range(repeats)), key=lambda run: run.seconds)
+    for run in runs:
+        if run.code and not run.errors.rstrip().endswith("the rest is done."):
+            sys.exit(run.errors)
+    return runs[repeats // 2]
 
 
 def timed(function, *args, **keywords):
@@ -68,5 +82,5 @@ def timed(function, *args, **keywords):
 
 
 def warm(function, *args, **keywords):
-    """Return the median time of five calls, after one that loads the libraries."""
-    return statistics.median([timed(function, *args, **keywords) for _ in range(6)][1:])
+    """Return the median time of three calls, after one that loads the libraries."""
+    return statistics.median([timed(function, *args, **keywords) for _ in range(4)][1:])

@@ -20,7 +20,7 @@ Bad input raises `InputError`. Notes, and the cases that fail while others go on
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "demo", "fit", "train", "forget", "upgrade", "share", "load_prior", "save_prior",
