@@ -20,7 +20,7 @@ from io import BufferedReader
 from typing import IO, Any
 
 from mreps.base.errors import Cancelled
-from mreps.base.executor import ONE_BLAS_THREAD
+from mreps.base.tuning import tune_process
 
 Message = tuple[Any, ...]
 
@@ -86,7 +86,6 @@ def report(fraction: float, message: str) -> None:
 
 def serve(preload: Sequence[str]) -> None:
     global _answers
-    os.environ.update(ONE_BLAS_THREAD | dict(os.environ))  # before NumPy loads
     # The pipes are moved out of the way of libraries that print, or touch standard input.
     orders, _answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -94,6 +93,7 @@ def serve(preload: Sequence[str]) -> None:
     calls: queue.SimpleQueue[Message] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(orders, calls), daemon=True).start()
     send(_answers, "started", os.getpid())
+    tune_process()
     for name in preload:
         import_module(name)
     function: Any = None

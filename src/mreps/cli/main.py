@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -37,20 +36,21 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _run(verb: str, arguments: dict[str, Any]) -> int:
-    from mreps.base.executor import ONE_BLAS_THREAD
     from mreps.base.parallel import running
+    from mreps.base.tuning import tune_process
     from mreps.cli.console import progress_display, remarks
 
-    os.environ.update(ONE_BLAS_THREAD | dict(os.environ))  # before numpy loads; its matrices here are small
     atexit.register(gc.freeze)  # spares the last collection, a tenth of a second with these libraries
     with remarks() as seen:
         if verb in _ALONE:
+            tune_process()
             value = getattr(mreps, verb)(**arguments)
         else:
             workers = arguments.pop("jobs", None), arguments.pop("scheduler", None)
             module = f"mreps.workflows.{'train' if verb in ('forget', 'upgrade') else verb}"
             early: Any = {"cases": _cases_expected(verb, arguments), "preload": [module]}
             with progress_display() as display, running(*workers, display, **early) as (executor, progress):
+                tune_process()  # it loads NumPy, so the workers start first
                 value = getattr(mreps, verb)(**arguments, jobs=executor, progress=progress)
 
     from mreps.cli import summaries

@@ -16,8 +16,8 @@ DRAWN_AT = (0.1, 0.5, 0.9)  # of an organ's length
 def cut(surface: Surface, point: Array, normal: Array) -> tuple[Contour, ...]:
     """Return the closed contours in which a plane meets a closed surface."""
     heights = (surface.vertices - point) @ normal
-    above = (heights > 0)[surface.triangles]
-    astride = above.any(axis=1) & ~above.all(axis=1)
+    above = (heights > 0).take(surface.triangles)
+    astride = np.flatnonzero((above[:, 0] != above[:, 1]) | (above[:, 0] != above[:, 2]))
     corners, above = surface.triangles[astride], above[astride]
     following, next_above = np.roll(corners, -1, axis=1), np.roll(above, -1, axis=1)
     rising, falling = ~above & next_above, above & ~next_above
