@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -21,6 +22,11 @@ def cohort(numbers, patient=0):
     return gather(sources(numbers, patient=patient), [Organ("prostate")]).cohort
 
 
+@cache
+def planning_prior():
+    return build_prior(cohort([1]))
+
+
 def score(prior):
     days = [day(number) for number in (7, 8, 9)]
     return np.mean(
@@ -32,7 +38,7 @@ def score(prior):
 
 
 def test_a_prior_grown_from_a_planning_scan_is_as_good_as_one_trained_at_once():
-    planning = build_prior(cohort([1]))
+    planning = planning_prior()
     assert score(planning) > 0.88
     grown = add_cases(add_cases(planning, sources([2])), sources([3]))
     assert len(grown.organs["prostate"].trials) == 2
@@ -109,7 +115,7 @@ def test_a_scan_that_is_given_twice_is_learned_once():
 
 
 def test_taking_out_another_patients_scan_makes_the_prior_one_patients_again():
-    mixed = add_cases(build_prior(cohort([1])), sources([2], patient=1), other_patient=True)
+    mixed = add_cases(planning_prior(), sources([2], patient=1), other_patient=True)
     assert not mixed.frame.one_patient
     assert not without_cases(mixed.cohort, [0]).frame.one_patient
     with pytest.raises(InputError, match="one patient's"):

@@ -1,6 +1,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -16,9 +17,14 @@ from mreps.workflows import train as training
 pytestmark = pytest.mark.usefixtures("brief_training")
 
 
+@cache
+def first_days_prior(image, labels):
+    return mreps.train(image, labels, "prostate=2")
+
+
 @pytest.fixture
 def prior_file(phantom_days, tmp_path):
-    mreps.train(phantom_days.images[0], phantom_days.labels[0], "prostate=2", out=tmp_path / "p.mprior")
+    first_days_prior(phantom_days.images[0], phantom_days.labels[0]).save(tmp_path / "p.mprior")
     return tmp_path / "p.mprior"
 
 
