@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and it names every option."""
 
+import csv
 import doctest
 import inspect
 import re
@@ -24,35 +25,63 @@ def blocks(page, language):
     return found
 
 
-@pytest.fixture
-def demo_folder(brief_training, phantom_prior, phantom_prior_file, tmp_path, monkeypatch):
-    """Work in the folder of a demo with fewer, coarser days and a ready prior."""
+def shrink_the_demo(monkeypatch, prior):
+    """Give the demo fewer, coarser days and a ready prior."""
     monkeypatch.setattr("mreps.workflows.demo.TRAINING_DAYS", range(1, 4))
     monkeypatch.setattr("mreps.workflows.demo.COURSE_DAYS", [7])
     monkeypatch.setattr("mreps.mechanics.deformation.MOST_NODES", 15_000)
     monkeypatch.setattr("mreps.workflows.demo.SPACING", COARSE)
-    monkeypatch.setattr("mreps.workflows.demo.train", lambda *_, **__: phantom_prior)
-    shutil.copy(phantom_prior_file, tmp_path / "pelvis.mprior")
-    monkeypatch.chdir(tmp_path)
-    shown = mreps.demo(".")
+    monkeypatch.setattr("mreps.workflows.demo.train", lambda *_, **__: prior)
+
+
+@pytest.fixture(scope="module")
+def first_demo(phantom_prior, phantom_prior_file, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    shutil.copy(phantom_prior_file, folder / "pelvis.mprior")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shrink_the_demo(monkeypatch, phantom_prior)
+        shown = mreps.demo(folder, jobs=1)
     assert shown.picture.read_bytes().startswith(b"\x89PNG")
     assert min(measures.dice for measures in shown.scores.values()) > 0.85
     assert shown.course.counted == 1 and shown.course.page.is_file()
+    return folder
 
 
-def test_the_commands_run(demo_folder, capsys):
-    script = "".join(blocks("README.md", "sh") + blocks("docs/commands.md", "sh")).replace("\\\n", "")
-    for line in script.splitlines():
+@pytest.fixture
+def demo_folder(first_demo, brief_training, phantom_prior, tmp_path, monkeypatch):
+    """Work in a copy of the demo's folder."""
+    shrink_the_demo(monkeypatch, phantom_prior)
+    shutil.copytree(first_demo, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def run_commands(capsys, *pages):
+    script = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
+    for line in dict.fromkeys(script.splitlines()):
         program, *words = shlex.split(line)
         code, output, errors = run(capsys, *words)
         assert (program, code) == ("mreps", 0), f"{line}\n{errors}"
         assert output
 
 
+def test_the_commands_run_after_the_tutorial_on_segmenting(demo_folder, capsys):
+    run_commands(capsys, "README.md", "docs/segmenting.md", "docs/commands.md")
+
+
 def test_the_tutorial_on_checking_runs(demo_folder, capsys):
-    for line in "".join(blocks("docs/checking.md", "sh")).splitlines():
-        code, _, errors = run(capsys, *shlex.split(line)[1:])
-        assert code == 0, f"{line}\n{errors}"
+    run_commands(capsys, "docs/checking.md")
+
+
+def test_the_tutorial_on_groups_finds_its_bulge(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mreps.base.parallel.usable_cores", lambda: 1)
+    exec(*blocks("docs/comparing-groups.md", "python"), {})
+    run_commands(capsys, "docs/comparing-groups.md")
+    table = csv.DictReader(Path("shapes/tests.csv").read_text(encoding="utf-8").splitlines())
+    rows = {(row["term"], row["measure"]): row for row in table}
+    assert float(rows["group", "shape"]["p"]) < 0.05 < float(rows["age", "shape"]["p"])
+    bulge = rows["group", "displacement_map_mm"]
+    assert float(bulge["p"]) < 0.01 and float(bulge["effect"]) == pytest.approx(2, abs=0.4)
 
 
 def test_the_demo_runs_again_but_replaces_no_other_file(demo_folder, tmp_path):

@@ -32,10 +32,11 @@ class DataSet:
     organs: dict[str, int]
     organ: str  # the one that is timed alone
     store: Path  # of its priors
+    modality: str = "CT"
 
     @classmethod
     def of(cls, title: str, study: Study, organ: str):
-        return cls(title, study.root, *study.split, study.values, organ, study.store)
+        return cls(title, study.root, *study.split, study.values, organ, study.store, study.index["modality"])
 
     def file(self, kind, case):
         return self.root / kind / f"{case}.nii.gz"
@@ -102,7 +103,7 @@ class Bench:
     def contours(self, data, case):
         """Return a label map of the organ on three slices."""
         truth, path = self.truth(data, case, data.organ), self.new() / f"{case}.nii.gz"
-        drawn = three_slices(truth, axial="days" in data.title).array
+        drawn = three_slices(truth, axial=data.modality == "CT").array
         write_volume(path, truth.with_array(drawn * np.uint8(data.organs[data.organ])))
         return path
 

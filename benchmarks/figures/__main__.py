@@ -33,7 +33,7 @@ def about_the_run(text):
         f"{platform.python_version()}, on {usable_cores()} cores of {processor()}."
     )
     older = [f"`{name}`" for name, source in sources(text).items() if source != kept().name and name != "run"]
-    return said + (f"\nThese tables are of an earlier source: {', '.join(older)}." if older else "")
+    return said + (f"\nThese tables are not from that source: {', '.join(older)}." if older else "")
 
 
 def processor():

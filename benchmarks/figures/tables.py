@@ -356,6 +356,13 @@ def warp(scorer):
     return jobs, lambda: markdown(("Mean error", "Patient 002", "Patient 005"), map(line, rows))
 
 
+def picture(scorer):
+    """It is no table, and has no place between markers: its job writes its file."""
+    words = "-m", "benchmarks.picture", *([sets.kept() / "picture.png"] if scorer.smoke else [])
+    job = Job("picture", words, 15, priors=frozenset([sets.HIPPOCAMPUS, sets.CONE_BEAM]))
+    return [job], lambda: "The README's picture is drawn."
+
+
 def _benchmarks(*, alone=False, **groups):
     """Return the table that `make bench` prints for some groups, each with its seconds and its studies."""
 
@@ -380,6 +387,7 @@ TABLES = {
     "populations": _segmenting(POPULATIONS),
     "patients": _segmenting(PATIENTS),
     "headline": headline,
+    "picture": picture,
     "verdicts": _verdicts([*POPULATIONS, SIMULATED]),
     "training": training,
     "speed": _benchmarks(
