@@ -6,7 +6,8 @@ import numpy as np
 
 from mreps.base.arrays import Array, cross, dot, norm, unit
 from mreps.fitting.equations import FigureSystem
-from mreps.fitting.system import System
+from mreps.fitting.regularity import umbrella
+from mreps.fitting.system import System, Term
 from mreps.medial.legality import Flow, facing
 from mreps.medial.mrep import MRep
 from mreps.medial.subdivision import edges_of
@@ -24,63 +25,70 @@ FACING = Hinge(0.16, 0.007)  # a triangle's area as seen along the spokes, of a 
 WALLS = Hinge(0.15, 0.02)  # the thickness between the tips too, of the median spoke
 LENGTH = Hinge(0.28, 0.05)  # a spoke's length, of the median
 OPENING = Hinge(0.35, 0.02)  # the sum of the two unit spokes that a crest bisects; it flips at zero
-REPAIRING = Hinge(0.4, 200)  # the factors on each hinge in a repair, which should move only the fault
+STAYING, SPREADING = 0.03, 0.15  # a repair's weights on a fault's shape in a legal m-rep, and on even tips
 MOST_ROWS = 120  # of triangles; the worst stand for the rest
 
 
-def add_guards(system: System) -> None:
-    """Add the hinges, which every objective has."""
+def add_guards(system: System, weight: float = 1.0) -> None:
+    """Add the hinges, which every objective has, times `weight`."""
     for part in system.parts:
         for guard in _guard_flow, _guard_facing, _guard_walls, _guard_spokes:
-            guard(part, 1, 1)
+            guard(part, weight)
 
 
-def add_repairs(system: System, legal: MRep, stiffness: Array) -> None:
-    """Add what undoes a fault in a single figure. `stiffness` (spokes,) says where."""
-    (part,) = system.parts
-    for guard in _guard_flow, _guard_facing, _guard_walls, _guard_spokes:
-        guard(part, REPAIRING.weight, REPAIRING.margin)
-    _add_repulsion(part)
-    _add_stays(part, legal, stiffness)
+def repairs(model: MRep, legal: MRep, stiffness: Array) -> list[Term]:
+    """Return the terms that undo the faults of a single figure. `stiffness` (spokes,) says where they are.
+
+    Nearly every fault is a pleat, where rows of tips crowd and the boundary through them doubles back, so
+    the tips there are spread evenly. The cells there are also drawn towards their shape in a legal m-rep.
+    """
+    figure, handles = model.figure, np.eye(len(model.handles))
+    sides = edges_of(figure.wiring.cells)[0]
+    weights = np.tile(stiffness[sides].max(axis=1), 2)
+    ends = np.concatenate([sides, figure.spokes + figure.wiring.spoke_atom[sides]])[weights > 0]
+    springs = handles[ends[:, 1]] - handles[ends[:, 0]]
+    staying = STAYING * (springs.T * weights[weights > 0]) @ springs
+    weights = np.maximum(stiffness, (umbrella(figure) < 0) @ stiffness / 4)
+    bends = np.pad(umbrella(figure)[weights > 0], ((0, 0), (0, figure.atoms)))
+    spreading = SPREADING * (bends.T * weights[weights > 0]) @ bends
+
+    def term(system: System) -> None:
+        system.parts[0].add_spread(staying, system.model.handles - legal.handles)
+        system.parts[0].add_spread(spreading, system.model.handles)
+
+    return [term, _repulsion(model)]
 
 
-def _add_repulsion(system: FigureSystem) -> None:
-    """Draw apart the triangles of a figure's boundary that pass through each other."""
-    surface, mesh = system.model.implied, system.model.mesh
-    pairs = system.model.crossings[:MOST_ROWS]
-    if not len(pairs):
-        return
-    ends, spacing = surface.triangles[pairs], np.sqrt(surface.areas.mean())
-    hubs, places = (
-        (mesh.blend @ system.model.spoke_hubs)[ends].mean(axis=2),
-        surface.vertices[ends].mean(axis=2),
-    )
+def _repulsion(model: MRep) -> Term:
+    """Draw apart the triangles that cut each other in `model`, where distant parts of it meet."""
+    surface, mesh, linked = model.implied, model.mesh, umbrella(model.figure) != 0
+    ends = surface.triangles[model.crossings]  # (k, 2, 3)
+    first, second = mesh.nearest_spoke[ends[..., 0]].T
+    near = (linked[first].astype(np.float32) @ linked * linked[second]).any(axis=1)  # within three links
+    ends, spacing = ends[~near][:MOST_ROWS], np.sqrt(surface.areas.mean())
+    hubs, places = (each[ends].mean(axis=2) for each in (mesh.blend @ model.spoke_hubs, surface.vertices))
     normals = unit(surface.normals[ends].sum(axis=2))
     apart, across = hubs[:, 1] - hubs[:, 0], unit(normals[:, 1] - normals[:, 0])
     apart += 0.5 * (places[:, 1] - places[:, 0] - apart)  # the two walls of a thin part share their hubs
     opposed = dot(normals[:, 0], normals[:, 1])[:, None] < -0.5
     apart = unit(np.where(opposed, dot(apart, across)[:, None] * across, apart))
     slopes = np.repeat(np.stack([-apart, apart], axis=1), 3, axis=1) / 3
-    short = np.minimum(dot(places[:, 1] - places[:, 0], apart) - spacing, 0)
-    system.add_rows(ends.reshape(-1, 6), slopes, short, 1 / len(pairs))
+
+    def term(system: System) -> None:
+        if len(ends):
+            places = system.model.implied.vertices[ends].mean(axis=2)
+            short = np.minimum(dot(places[:, 1] - places[:, 0], apart) - spacing, 0)
+            system.parts[0].add_rows(ends.reshape(-1, 6), slopes, short, 1 / len(ends))
+
+    return term
 
 
-def _add_stays(system: FigureSystem, legal: MRep, stiffness: Array) -> None:
-    """Draw the cells round each spoke, with its stiffness (spokes,), towards their shape in a legal m-rep."""
-    figure, handles = legal.figure, np.eye(len(legal.handles))
-    sides = edges_of(figure.wiring.cells)[0]
-    weights = np.tile(stiffness[sides].max(axis=1), 2)
-    ends = np.concatenate([sides, figure.spokes + figure.wiring.spoke_atom[sides]])[weights > 0]
-    springs = handles[ends[:, 1]] - handles[ends[:, 0]]
-    system.add_spread((springs.T * weights[weights > 0]) @ springs, system.model.handles - legal.handles)
-
-
-def _guard_flow(system: FigureSystem, weight: float, margin: float) -> None:
+def _guard_flow(system: FigureSystem, weight: float) -> None:
     model, flow = system.model, Flow.of(system.model)
     wiring, terms = model.figure.wiring, flow.bernstein
     typical, atoms = np.abs(terms[2]).mean(), wiring.spoke_atom[wiring.cells]
     distinct = (atoms != atoms[:, [3, 0, 1, 2]]).sum(axis=1)  # a cell on fewer hubs starts flat
-    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * margin * FLOW.margin, 0)
+    short = np.where(distinct >= np.array([[3], [2], [0]]), terms - typical * FLOW.margin, 0)
     term, cell = np.nonzero(short < 0)
     if not len(cell):
         return
@@ -100,11 +108,11 @@ def _guard_flow(system: FigureSystem, weight: float, margin: float) -> None:
     system.add_rows(points, slopes, short[term, cell], weight * FLOW.weight / typical)
 
 
-def _guard_facing(system: FigureSystem, weight: float, margin: float) -> None:
+def _guard_facing(system: FigureSystem, weight: float) -> None:
     surface = system.model.coarse
     areas, heading = facing(system.model)
     typical = np.abs(areas).mean()
-    short = areas - margin * FACING.margin * typical
+    short = areas - FACING.margin * typical
     worst = np.flatnonzero(short < 0)
     worst = worst[np.argsort(short[worst])[:MOST_ROWS]]
     if len(worst):
@@ -113,22 +121,22 @@ def _guard_facing(system: FigureSystem, weight: float, margin: float) -> None:
         system.add_rows(surface.triangles[worst], slopes, short[worst], weight * FACING.weight / typical)
 
 
-def _guard_walls(system: FigureSystem, weight: float, margin: float) -> None:
+def _guard_walls(system: FigureSystem, weight: float) -> None:
     """The normals are held still, so that a thin wall thickens and does not merely turn."""
     surface, pairs = system.model.coarse, system.model.mesh.coarse.opposites
     across, apart = (each[pairs[:, 0]] - each[pairs[:, 1]] for each in (surface.normals, surface.vertices))
-    short = dot(across, apart) / 2 - margin * WALLS.margin * np.median(system.model.spoke_lengths)
+    short = dot(across, apart) / 2 - WALLS.margin * np.median(system.model.spoke_lengths)
     thin = (short < 0) & (dot(across, across) > 3)  # the two walls, not the two sides of a crest
     system.add_rows(pairs[thin], across[thin, None] * [[0.5], [-0.5]], short[thin], weight * WALLS.weight)
 
 
-def _guard_spokes(system: FigureSystem, weight: float, margin: float) -> None:
+def _guard_spokes(system: FigureSystem, weight: float) -> None:
     model, pairs = system.model, system.model.figure.wiring.bisected
     lengths, directions = model.spoke_lengths, model.spoke_directions
-    short = lengths - margin * LENGTH.margin * np.median(lengths)
+    short = lengths - LENGTH.margin * np.median(lengths)
     _lengthen(system, np.arange(len(short))[:, None], directions, short, weight * LENGTH.weight)
     sums = directions[pairs].sum(axis=1)
-    short = (norm(sums) - margin * OPENING.margin) * lengths[pairs[:, 0]]
+    short = (norm(sums) - OPENING.margin) * lengths[pairs[:, 0]]
     _lengthen(system, pairs, sums, short, weight * OPENING.weight)
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy import linalg
 
 from mreps.base.arrays import Array, dot
-from mreps.fitting.guards import add_guards, add_repairs
+from mreps.fitting.guards import add_guards, repairs
 from mreps.fitting.regularity import bending, geodesic
 from mreps.fitting.system import System, Term
 from mreps.medial.legality import faulty_spokes, is_legal, nearest_legal
@@ -22,8 +21,8 @@ STRIDES = (1, 1 / 2, 1 / 4)  # the shares of a step that are tried
 SOFTENING = 3.0  # by which the stiffness falls with each step
 SUPPLE = 0.1  # a stiffness above which a small gain says nothing of convergence
 REPAIRS = 10
+REPAIRING = 10  # the factor on the hinges in a repair; much stiffer, and its steps overshoot
 HOLD = (6, 0.1)  # in a repair, the weights of the boundary's motion and of the geodesic distance
-STAY = 0.3  # the first stiffness at a fault, as a share of a whole boundary's hold on one spoke
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +43,7 @@ class Optimiser:
     steps: int = 12  # at most
     tolerance: float = 0.02  # it has converged when a step gains, or can gain, under this share of the cost
     stiffness: float = 0.0  # how far the first step resists bending: about 10 from a rough start
+    guarding: float = 1.0  # the factor on the legality hinges
 
     def run(self, start: MRep, terms: Sequence[Term], *, legal: MRep | None = None) -> Optimum:
         """Descend, and mend any fault. The result is legal if `legal` (by default the start) is."""
@@ -75,8 +75,9 @@ class Optimiser:
 
     def _system(self, model: MRep, terms: Sequence[Term]) -> System:
         system = System(self.chart, model)
-        for term in (*terms, add_guards):
+        for term in terms:
             term(system)
+        add_guards(system, self.guarding)
         return system
 
     def _step(self, system: System, stiffness: float) -> tuple[Array, float]:
@@ -99,12 +100,13 @@ class Optimiser:
 def legalised(model: MRep, legal: MRep) -> MRep:
     """Return a model if it is legal, and else a legal one whose boundary is near its own.
 
-    Each step draws the faulty places, ever more stiffly, towards their shape in `legal`.
+    Each step mends the faulty places, three times as stiffly where a fault remains. `legal` is the fallback.
     """
     if model.figure.subfigures:
         return model if is_legal(model) else MRep.joined(list(map(legalised, model.parts, legal.parts)))
     wanted, stiffness = model, np.zeros(model.figure.spokes)
-    optimiser = Optimiser(Chart(wanted), steps=1, tolerance=0)
+    optimiser = Optimiser(Chart(wanted), steps=1, tolerance=0, guarding=REPAIRING)
+    staying = geodesic(wanted, HOLD[1])
 
     def holding(system: System) -> None:
         own, normals = wanted.coarse, wanted.coarse.normals
@@ -115,11 +117,6 @@ def legalised(model: MRep, legal: MRep) -> MRep:
         faulty = faulty_spokes(model)
         if not faulty.any():
             return model
-        stiffness[faulty] = 3 * stiffness[faulty] + STAY / len(faulty)
-        terms: list[Term] = [
-            holding,
-            geodesic(wanted, HOLD[1]),
-            partial(add_repairs, legal=legal, stiffness=stiffness),
-        ]
-        model = optimiser.descend(model, terms).model
+        stiffness[faulty] = 3 * stiffness[faulty] + 1 / len(faulty)
+        model = optimiser.descend(model, [holding, staying, *repairs(model, legal, stiffness)]).model
     return nearest_legal(model, legal)

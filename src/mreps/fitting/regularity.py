@@ -85,7 +85,7 @@ def evenness(weight: float) -> Term:
     def term(system: System) -> None:
         for part in system.parts:
             model, spokes = part.model, part.model.figure.spokes
-            normals, away = model.coarse.normals[:spokes], _umbrella(model.figure) @ model.tips
+            normals, away = model.coarse.normals[:spokes], umbrella(model.figure) @ model.tips
             along = np.zeros((len(model.handles), 3))
             along[:spokes] = _unfolding(model.figure) @ (away - dot(away, normals)[:, None] * normals)
             part.add_spread(bending(model.figure, part.share * weight, 0), along)
@@ -100,7 +100,7 @@ def bending(figure: Figure, tips: float, hubs: float) -> Array:
 
 
 @cache
-def _umbrella(figure: Figure) -> Array:
+def umbrella(figure: Figure) -> Array:
     """(spokes, spokes): takes from each tip the mean of its neighbours."""
     return np.eye(figure.spokes) - neighbour_mean(edges_of(figure.wiring.cells)[0]).toarray()
 
@@ -108,11 +108,11 @@ def _umbrella(figure: Figure) -> Array:
 @cache
 def _unfolding(figure: Figure) -> Array:
     """Return an inverse of the umbrella, which itself ignores a shift of all the tips."""
-    return np.linalg.inv(_umbrella(figure) + 1 / figure.spokes)
+    return np.linalg.inv(umbrella(figure) + 1 / figure.spokes)
 
 
 @cache
 def _bending(figure: Figure) -> tuple[Array, Array]:
-    tips, hubs = _umbrella(figure), figure.wiring.bends
+    tips, hubs = umbrella(figure), figure.wiring.bends
     of_tips, of_hubs = tips.T @ tips / figure.spokes, hubs.T @ hubs / (2 * figure.atoms)
     return np.pad(of_tips, (0, figure.atoms)), np.pad(of_hubs, (figure.spokes, 0))
