@@ -23,6 +23,7 @@ from mreps.learning.lattice import lattice
 from mreps.medial.mrep import MRep
 from mreps.segmentation.kriging import CLOSE, NEAR, WIDE, conformed, misfit_mm
 from mreps.segmentation.prior import OrganPrior
+from mreps.segmentation.residue import with_smooth_residue
 
 # The shape prior's weight at each step, for evidence with an error of 1 mm.
 START_WEIGHTS = (1.3e-2, 1.3e-3, 4e-4)
@@ -203,7 +204,8 @@ def voxel_stage(
             return Estimate(model, depth)
     if guidance.drawing:
         depth = conformed(depth, guidance.drawing, (CLOSE,) if course.evidence else (NEAR, CLOSE))
-    return Estimate(medial_model(model, boundary_of(Evidence(depth, 1.0), source.scan.grid)), depth)
+    model = medial_model(model, boundary_of(Evidence(depth, 1.0), source.scan.grid))
+    return Estimate(model, depth if guidance.drawing else with_smooth_residue(depth, model))
 
 
 def boundary_of(evidence: Evidence, scan: Grid) -> Boundary:
