@@ -1,7 +1,7 @@
 """Accuracy that the scorer does not measure, as median Dice on a data set's test cases.
 
-parts DATA PRIOR ORGAN   what each stage and match adds
-course DAYS OTHER_PRIOR  a prostate prior that grows from one day, pooling, and cone-beam days
+parts DATA PRIOR ORGAN [CASES]  what each stage, match and kind of region adds
+course DAYS OTHER_PRIOR         a prostate prior that grows from one day, pooling, and cone-beam days
 """
 
 import argparse
@@ -9,6 +9,7 @@ import json
 import time
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -30,11 +31,11 @@ from mreps.training.examples import examples_in, labelled
 from mreps.training.update import add_cases
 
 
-def split(root, names):
+def split(root, names, count=None):
     about = json.loads((root / "dataset.json").read_text())
     organs = [Organ(name, int(value)) for value, name in about["labels"].items() if name in names]
     training = [partial(load_case, root, name, organs) for name in about["train"][:15]]
-    return organs, training, [load_case(root, name, organs) for name in about["test"]]
+    return organs, training, [load_case(root, name, organs) for name in about["test"][:count]]
 
 
 def scores(prior, cases, organ, *, drawn=None, **choices):
@@ -52,19 +53,29 @@ def scores(prior, cases, organ, *, drawn=None, **choices):
     return dict(zip((*found.stages, "result", "mm"), np.median(rows, axis=0).round(3).tolist(), strict=True))
 
 
-def parts(root, prior, organ):
+class Fixed(QuantileMatch):
+    sliding = False
+
+
+def parts(root, prior, organ, count=None):
     prior = mreps.load_prior(prior)
-    cases, own = split(root, prior.organs)[2], prior.appearance
+    cases, own = split(root, prior.organs, count and int(count))[2], prior.appearance
     alone = partial(scores, cases=cases, organ=organ, organs=[organ])
     spacing = own.quantiles[organ].spacing_mm
     examples = [
         examples_in(labelled(one, own.tissues, 0, 0.6 * spacing), one)[organ]
         for one in prior.cohort.having(organ)
     ]
-    whole = QuantileMatch.learn(examples, spacing, local=False)
-    with_whole = replace(prior, appearance=replace(own, quantiles=own.quantiles | {organ: whole}))
-    print("quantiles, global exterior", alone(with_whole, options=Options(match="quantiles")))
-    for match in ("quantiles", "learned", "auto")[: 3 if own.templates else 2]:
+    variants = [
+        *product([Fixed], ["global", "local", "clustered"]),
+        *product([QuantileMatch], ["local", "clustered"]),
+    ]
+    for kind, regions in variants:
+        match = kind.learn(examples, spacing, regions=regions)
+        varied = replace(prior, appearance=replace(own, quantiles=own.quantiles | {organ: match}))
+        name = f"quantiles, {regions}" + ", sliding" * kind.sliding
+        print(name, alone(varied, options=Options(match="quantiles")), flush=True)
+    for match in ("learned", "auto")[: 2 if own.templates else 1]:
         print(match, alone(prior, options=Options(match=match)))
     if "bladder" in prior.organs:
         print(

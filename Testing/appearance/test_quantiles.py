@@ -10,6 +10,7 @@ from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import all_features, channel_features
 from mreps.appearance.quantiles.match import QuantileMatch
 from mreps.appearance.quantiles.regions import BINS, QUANTILES, Rays, described
+from mreps.appearance.quantiles.side import CLUSTERS
 from mreps.appearance.view import Source
 from mreps.fitting.seed import ellipsoid
 from mreps.imaging.transforms import affine
@@ -93,23 +94,42 @@ def test_terms_are_standard_on_the_regions_as_fitted_though_the_modes_are_label_
 
 
 @pytest.mark.parametrize("model", [SLAB, TUBE], ids=["slab", "tube"])
-@pytest.mark.parametrize("local", [True, False])
-def test_one_case_is_enough_to_find_a_shifted_boundary(model, local):
-    match = QuantileMatch.learn([example(model=model)], 1.0, local=local)
+@pytest.mark.parametrize("regions", ["global", "clustered", "local"])
+def test_one_case_is_enough_to_find_a_shifted_boundary(model, regions):
+    match = QuantileMatch.learn([example(model=model)], 1.0, regions=regions)
     start = model.transformed(affine(shift=np.array([1.5, -2, 1])))
     errors, trust = seen_from(match, example(9, model=model), start)
     assert np.abs(errors).mean() < 0.4
     assert np.median(trust) > 0.15
 
 
-def test_local_regions_beat_a_global_one_where_the_surroundings_differ():
+def test_local_and_clustered_regions_beat_a_global_one_where_the_surroundings_differ():
     cases = [example(seed, outside=np.where(Y > 0, 120, -40.0)) for seed in range(4)]
     start = SLAB.transformed(affine(np.eye(3) * 0.85))
-    local, whole = (
-        np.abs(seen_from(QuantileMatch.learn(cases[1:], 1.0, local=choice), cases[0], start)[0]).mean()
-        for choice in (True, False)
+    local, clustered, whole = (
+        np.abs(seen_from(QuantileMatch.learn(cases[1:], 1.0, regions=choice), cases[0], start)[0]).mean()
+        for choice in ("local", "clustered", "global")
     )
-    assert local < 0.7 * whole
+    assert max(local, clustered) < 0.7 * whole
+
+
+def test_patches_are_clustered_by_their_tissue_wherever_they_lie():
+    cases = [example(seed, outside=np.where(np.abs(X) > 10, 120, -40.0)) for seed in range(2)]
+    means, x = QuantileMatch.learn(cases, 1.0).features[0].sides[1].density.mean, SLAB.tips[:, 0]
+    clusters = np.unique(means, axis=0, return_inverse=True)[1]
+    assert clusters.max() < CLUSTERS and set(clusters[x > 15]) & set(clusters[x < -15])
+    assert means[np.abs(x) > 15, 6] == pytest.approx(120, abs=25)
+    assert means[np.abs(x) < 5, 6] == pytest.approx(-40, abs=25)
+
+
+def test_regions_slide_after_a_neighbour_that_has_moved(monkeypatch):
+    cases = [example(seed, outside=np.where(X > 0, 150, -60.0)) for seed in range(3)]
+    moved, x = example(9, outside=np.where(X > 5, 150, -60.0)), SLAB.surface.vertices[:, 0]
+    errors = []
+    for sliding in True, False:
+        monkeypatch.setattr(QuantileMatch, "sliding", sliding)
+        errors.append(np.abs(seen_from(QuantileMatch.learn(cases, 1.0), moved, SLAB)[0])[np.abs(x - 2) < 4])
+    assert errors[0].mean() < 0.7 * errors[1].mean()
 
 
 def test_a_side_without_contrast_has_little_trust():

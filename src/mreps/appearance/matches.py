@@ -14,7 +14,7 @@ from mreps.imaging.volume import Scan
 from mreps.learning.stencil import REACH
 from mreps.medial.mrep import MRep
 
-QUANTILE_STIFFNESS = 50.0  # its evidence is far noisier than the learned match's
+QUANTILE_STIFFNESS = 8.0  # its evidence is far noisier than the learned match's
 QUANTILE_SPREADS = (1.0, 0.6, 0.5, 0.5, 0.5)  # of an organ's own, in each pass of the object stage
 
 

@@ -107,7 +107,8 @@ def fit_population(
 
 def _hosts(targets: list[Target], work: _Work) -> list[Target]:
     """Return what the host should fill in each case. If most have a pocket, it fills that too."""
-    hollow = np.mean(work.span(0, 0.5)(has_pocket, targets[:: max(len(targets) // PILOTS, 1)])) > 0.5
+    pilots = [targets[case] for case in np.unique(np.arange(PILOTS) * len(targets) // PILOTS)]
+    hollow = np.mean(work.span(0, 0.5)(has_pocket, pilots)) > 0.5
     return work.span(0.5, 1)(partial(host_target, place=host_place(targets), hollow=bool(hollow)), targets)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -12,7 +14,8 @@ from mreps.appearance.example import Example
 from mreps.appearance.quantiles.density import Density
 from mreps.appearance.quantiles.features import BONE_REACH, all_features
 from mreps.appearance.quantiles.regions import STEP, Rays, described
-from mreps.appearance.quantiles.side import Side, covariance_of
+from mreps.appearance.quantiles.side import Regions, Side, covariance_of
+from mreps.appearance.quantiles.sliding import slide_chances, slides_of
 from mreps.appearance.view import Source, View
 from mreps.base.arrays import Array, freeze
 from mreps.imaging.boundary import Boundary
@@ -20,7 +23,7 @@ from mreps.medial.mrep import MRep
 from mreps.medial.subdivision import edges_of
 
 INTERIOR_MODES, EXTERIOR_MODES = 2, 3
-SIDE_WEIGHTS = 0.5, 1.0  # the interior is one region, so its parts' errors are alike
+INTERIOR = 0.5  # its weight against the exterior's: it is one region, so its parts' errors are alike
 REACH = 2.0  # how far each patch is tried, in its spreads
 HALF_TRUSTED = 1.4  # the usual curvature of the cost, by steps, at which a patch has half the full trust
 SD = 2.0  # voxels: the error of one patch's evidence at full trust
@@ -43,6 +46,7 @@ class QuantileMatch:
     places: Array  # (patches, 6): position over the organ's size, and normal; by which patches are lent
     channels: int
     cases: int
+    sliding: ClassVar[bool] = True  # whether the exterior regions slide along the boundary
 
     def __post_init__(self) -> None:
         freeze(self, "places", dtype=np.float32)
@@ -53,10 +57,10 @@ class QuantileMatch:
         examples: Sequence[Example],
         spacing: float,
         *,
-        local: bool = True,
+        regions: Regions = "clustered",
         pool: Sequence["QuantileMatch"] = (),
     ) -> "QuantileMatch":
-        """Learn with an exterior region for each spoke or, if not `local`, with one for the whole organ.
+        """Learn one interior region, and these exterior `regions`, from voxels `spacing` mm wide.
 
         The matches in `pool`, which are of the same kind of scan and may have any grid, lend their variation.
         """
@@ -71,7 +75,7 @@ class QuantileMatch:
             lenders = [
                 (other.features[number], patches) for other, patches in zip(pool, nearest, strict=True)
             ]
-            features.append(_learned(cases, links, lenders, local=local))
+            features.append(_learned(cases, links, lenders, regions))
         return cls(spacing, tuple(features), places, len(examples[0].source.scan.channels), len(examples))
 
     def evaluate(self, source: Source, model: MRep, spread_mm: float) -> Evidence | None:
@@ -87,18 +91,33 @@ class QuantileMatch:
         rays = Rays(view, model, int(np.ceil(REACH * spread_mm / (STEP * view.spacing))))
         if not rays.seen.any():
             return None
-        costs, curvature = np.zeros(rays.seen.shape), np.zeros(len(rays.seen))
-        for feature, usual in zip(all_features(view), self.features, strict=True):
-            sides = described(*rays.histograms(feature, rays.weights))
-            for side, descriptions, weight in zip(usual.sides, sides, SIDE_WEIGHTS, strict=True):
-                costs += weight * feature.weight * side.costs(descriptions)
-                curvature += weight * feature.weight * side.curvature
-        shifts, trust = _placed(costs, curvature, rays, np.full(len(costs), spread_mm / rays.step_mm))
+        spread, slides = spread_mm / rays.step_mm, len(self._slid[0])
+        terms, costs = np.zeros((2, slides, *rays.seen.shape))
+        curvatures = np.zeros((slides, len(rays.seen)))
+        for feature, usual, slid in zip(all_features(view), self.features, self._slid, strict=True):
+            inside, outside = described(*rays.histograms(feature, rays.weights))
+            costs += INTERIOR * feature.weight * usual.sides[0].costs(inside)[1]
+            curvatures += INTERIOR * feature.weight * usual.sides[0].curvature
+            for slide, side in enumerate(slid):
+                term, cost = side.costs(outside)
+                terms[slide] += feature.weight * term
+                costs[slide] += feature.weight * cost
+                curvatures[slide] += feature.weight * side.curvature
+        chances = slide_chances(terms + 0.5 * (rays.shifts / spread) ** 2, model.figure)
+        shifts, trust = _placed(
+            (chances[..., None] * costs).sum(axis=0), (chances * curvatures).sum(axis=0), rays, spread
+        )
         trust *= min(np.sqrt(self.cases / ENOUGH_CASES), 1)
         surface, blend = model.implied, model.mesh.blend
         heights = rays.step_mm * (blend @ (shifts * trust)) / (blend @ trust)
         points = surface.vertices + heights[:, None] * surface.normals
         return Boundary(points, surface.normals, surface.areas, blend @ trust)
+
+    @cached_property
+    def _slid(self) -> list[list[Side]]:
+        """Each feature's exterior regions: where they were learned, and then after each slide."""
+        slides = slides_of(self.places) if self.sliding else []
+        return [[usual.sides[1], *map(usual.sides[1].at, slides)] for usual in self.features]
 
     def curves(self) -> dict[str, tuple[Array, Array]]:
         """Return each channel's mean quantile functions and their SDs, averaged over the regions."""
@@ -111,18 +130,18 @@ class QuantileMatch:
         return curves
 
 
-def _placed(costs: Array, curvature: Array, rays: Rays, spreads: Array) -> tuple[Array, Array]:
+def _placed(costs: Array, curvature: Array, rays: Rays, spread: float) -> tuple[Array, Array]:
     """Return each patch's shift in steps, and its trust.
 
     The spread picks among the cost's minima. Its pull towards no shift is then taken out again, since
     the shape prior supplies that.
     """
     seen = rays.seen[:, rays.reach] ** 2
-    chances = special.softmax(-costs * seen[:, None] - 0.5 * (rays.shifts / spreads[:, None]) ** 2, axis=1)
+    chances = special.softmax(-costs * seen[:, None] - 0.5 * (rays.shifts / spread) ** 2, axis=1)
     mean = chances @ rays.shifts
     variance = chances @ rays.shifts**2 - mean**2 + 0.25
-    precision = np.maximum(1 / variance - 1 / spreads**2, 0) + SHARP / 10
-    shifts = mean * (precision + 1 / spreads**2) / (precision + 0.05 / spreads**2)
+    precision = np.maximum(1 / variance - 1 / spread**2, 0) + SHARP / 10
+    shifts = mean * (precision + 1 / spread**2) / (precision + 0.05 / spread**2)
     trust = seen * curvature / (curvature + HALF_TRUSTED) * np.minimum(precision / SHARP, 1)
     return shifts.clip(-rays.reach, rays.reach), np.maximum(trust, 1e-4)
 
@@ -158,18 +177,19 @@ def _measured(example: Example, spacing: float) -> Iterator[_Measured]:
 
 
 def _learned(
-    cases: Sequence[_Measured], links: Array, lenders: Sequence[tuple[Appearance, Array]], *, local: bool
+    cases: Sequence[_Measured], links: Array, lenders: Sequence[tuple[Appearance, Array]], regions: Regions
 ) -> Appearance:
     """Learn one feature. Each lender comes with its patch that is nearest to each of these."""
     seen = np.array([case.seen for case in cases])
     corrected = _completed(np.array([case.corrected for case in cases]), seen)
     actual = _completed(np.array([case.actual for case in cases]), seen)
     sides = []
-    for side, (own, modes) in enumerate(((False, INTERIOR_MODES), (local, EXTERIOR_MODES))):
+    kinds: list[tuple[Regions, int]] = [("global", INTERIOR_MODES), (regions, EXTERIOR_MODES)]
+    for side, (own, modes) in enumerate(kinds):
         lent = [
             one.sides[side].density.covariance.take(patches, axis=0, mode="clip") for one, patches in lenders
         ]
-        sides.append(Side.learn(corrected[:, side], actual[:, side], links, lent, local=own, modes=modes))
+        sides.append(Side.learn(corrected[:, side], actual[:, side], links, lent, regions=own, modes=modes))
     guess = sides[0].density.covariance / 4  # the whole varies less than its parts
     usual = np.mean([guess, *(one.interior.covariance for one, _ in lenders)], axis=0)
     ideal, fitted = np.stack([case.interiors for case in cases], axis=1)
