@@ -79,14 +79,14 @@ class Bench:
     @cached_property
     def population(self):
         if self.real:
-            return DataSet.of("hippocampus", sets.HIPPOCAMPUS, "hippocampus")
+            return DataSet.of("brain MR", sets.HIPPOCAMPUS, "hippocampus")
         return self._phantom("several phantom days", 3 if self.smoke else 15, prostate=LABELS["prostate"])
 
     @property
     def sets(self):
         if not self.real:
             return [self.days]
-        prostate = DataSet.of("MR", sets.PROSTATE, "prostate")
+        prostate = DataSet.of("pelvic MR", sets.PROSTATE, "prostate")
         return [self.population, prostate, self.days, DataSet.of("abdomen CT", sets.ABDOMEN_CT, "liver")]
 
     def training(self, data):

@@ -25,7 +25,7 @@ def elastix(bench):
     if not (SHARED.is_dir() and find_spec("itk")):
         sys.exit("elastix needs ../shared, and the packages of the group `peers`.")
     days = DataSet.of("simulated days", sets.ONE_DAY, "prostate")
-    hippocampus = DataSet.of("hippocampus", sets.HIPPOCAMPUS, "hippocampus")
+    hippocampus = DataSet.of("brain MR", sets.HIPPOCAMPUS, "hippocampus")
     count = 1 if bench.smoke else SLOW_CASES
     yield from _against_atlases(bench, days, count, "atlas", "elastix's quick setting")
     yield from _against_atlases(bench, hippocampus, count, "multiatlas", "fifteen quick elastix atlases")

@@ -39,7 +39,7 @@ def draw(part, title, colour, planes, case, organs, dice):
 def main(bench, path):
     figure = drawing.dark_figure(12, 2.8)
     left, right = figure.subfigures(1, 2, width_ratios=(2, 3), facecolor="none")
-    data = DataSet.of("hippocampus", sets.HIPPOCAMPUS, "hippocampus")
+    data = DataSet.of("brain MR", sets.HIPPOCAMPUS, "hippocampus")
     title = "Hippocampus, from 15 other scans, with no drawing"
     draw(left, title, GOLD, ["sagittal"], *middling(bench, data, data.test))
     data = DataSet.of("stomach", sets.CONE_BEAM, "stomach_duodenum")
