@@ -17,6 +17,7 @@ from benchmarks.figures.tables import TABLES
 from benchmarks.sets import ROOT, SHARED, kept
 from mreps import __version__
 from mreps.base.processes import usable_cores
+from mreps.base.words import counted
 
 PAGES = ROOT / "docs" / "figures.md", ROOT / "README.md"
 
@@ -30,7 +31,7 @@ def write(name, table):
 def about_the_run(text):
     said = (
         f"Measured on {date.today()} with mreps {__version__} (source `{kept().name}`) and Python "
-        f"{platform.python_version()}, on {usable_cores()} cores of {processor()}."
+        f"{platform.python_version()}, on {counted(usable_cores(), 'core')} of {processor()}."
     )
     older = [f"`{name}`" for name, source in sources(text).items() if source != kept().name and name != "run"]
     return said + (f"\nThese tables are not from that source: {', '.join(older)}." if older else "")
