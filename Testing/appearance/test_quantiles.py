@@ -93,6 +93,13 @@ def test_terms_are_standard_on_the_regions_as_fitted_though_the_modes_are_label_
     assert scores.std(axis=0) == pytest.approx(1, abs=0.15)
 
 
+def test_a_change_along_the_modes_has_no_residual_however_small_its_variance():
+    modes = np.linalg.qr(np.random.default_rng(0).standard_normal((20, QUANTILES, 3)))[0]
+    density = Density(np.zeros((20, QUANTILES + 2)), modes, np.tile([900, 1, 1, 1e-6, 1, 1], (20, 1)))
+    change = np.pad(30 * modes[:, None, :, 0], ((0, 0), (0, 0), (0, 2)))
+    assert density.products(change, change)[:, 0, 0] == pytest.approx(1 / np.sqrt(8), abs=1e-3)
+
+
 @pytest.mark.parametrize("model", [SLAB, TUBE], ids=["slab", "tube"])
 @pytest.mark.parametrize("regions", ["global", "clustered", "local"])
 def test_one_case_is_enough_to_find_a_shifted_boundary(model, regions):

@@ -55,7 +55,9 @@ class Density:
         """Return each term's Mahalanobis inner product of two changes (regions, ..., quantiles + 2), over the
         standard deviation of its χ²."""
         scores = first[..., :-2] @ self.modes, second[..., :-2] @ self.modes
-        residual = dot(first[..., :-2], second[..., :-2]) - dot(*scores)
+        # Projected first: a difference of squares can round to far below nought beside a tiny variance.
+        left = first[..., :-2] - scores[0] @ self.modes.mT, second[..., :-2] - scores[1] @ self.modes.mT
+        residual = dot(*left)
         parts = np.concatenate(
             [scores[0] * scores[1], residual[..., None], first[..., -2:] * second[..., -2:]], -1
         )
