@@ -52,10 +52,18 @@ def test_the_result_is_a_legal_m_rep_through_the_contours(seen, drawn):
     assert is_sound(seen)
     assert misses(seen, drawn).max() < GRID.spacing[0] / 2
     assert (seen.contours, seen.notes) == (drawn, ())
+    assert (seen.start, list(seen.stages)) == ("contours", ["start", "object", "atom"])
 
 
 def test_the_image_shows_what_lies_between_the_contours(seen, unseen):
     assert dice(seen, BULGED) > max(0.96, dice(unseen, BULGED) + 0.01)
+
+
+def test_the_boundary_dips_into_a_cleft_between_the_contours():
+    cleft = (X > 8) & (np.hypot(Y, Z - 10.5) < 5)
+    kidney = EGG.with_array(EGG.array & ~cleft)
+    found = completed(scan_of(kidney.array), three_contours(kidney, axial=True)).surface.fill(GRID)
+    assert found.array[EGG.array & cleft].mean() < 0.75  # the edges alone leave nearly all of it filled
 
 
 def test_doubt_is_low_on_contours_and_edges_and_high_where_nothing_is_seen(seen, unseen, drawn):

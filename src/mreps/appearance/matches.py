@@ -7,6 +7,7 @@ from mreps.appearance.evidence import Estimate, Evaluation, Evidence
 from mreps.appearance.learned.match import LearnedMatch
 from mreps.appearance.patient_template import PatientTemplate
 from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.appearance.sections.match import SectionsMatch
 from mreps.appearance.tissues.correction import Tissues
 from mreps.appearance.view import Source
 from mreps.base.choices import MatchChoice, Stage
@@ -15,6 +16,7 @@ from mreps.learning.stencil import REACH
 from mreps.medial.mrep import MRep
 
 QUANTILE_STIFFNESS = 8.0  # its evidence is far noisier than the learned match's
+LOFT_STIFFNESS = 0.05  # a loft is a far poorer guess than a trained mean
 QUANTILE_SPREADS = (1.0, 0.6, 0.5, 0.5, 0.5)  # of an organ's own, in each pass of the object stage
 
 
@@ -76,6 +78,24 @@ class Appearance:
             template = _each(lambda source, name, model: self.templates[name].evaluate(source, model))
             passes[1:] = [replace(one, evaluations=(*one.evaluations, template)) for one in passes[1:]]
         return passes
+
+
+def drawn_passes(match: SectionsMatch) -> list[Pass]:
+    """Return the passes of an organ that is known by its drawn sections alone: its edges, then its voxels."""
+
+    def edges(source: Source, estimates: Mapping[str, Estimate], names: Sequence[str]) -> dict[str, Evidence]:
+        return dict.fromkeys(names, match.evidence)
+
+    def voxels(
+        source: Source, estimates: Mapping[str, Estimate], names: Sequence[str]
+    ) -> dict[str, Evidence]:
+        depths = {name: estimates[name].depth or match.evidence.depth for name in names}
+        return {name: match.classified(replace(match.evidence, depth=one)) for name, one in depths.items()}
+
+    return [
+        Pass("object", (edges,), match.spacing_mm, LOFT_STIFFNESS),
+        Pass("atom", (voxels,), match.spacing_mm, LOFT_STIFFNESS),
+    ]
 
 
 def _each(evaluate: Callable[[Source, str, MRep], Evidence | None]) -> Evaluation:

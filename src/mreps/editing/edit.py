@@ -19,10 +19,10 @@ from mreps.imaging.volume import Grid, Scan, Volume
 from mreps.segmentation.checks import check_contours
 from mreps.segmentation.ends import Plane, between_slices, faces_cutting, prolonged, slice_mm, trimmed
 from mreps.segmentation.kriging import CLOSE, NEAR, conformed
-from mreps.segmentation.placed import MENDED
 from mreps.segmentation.prior import Prior
 from mreps.segmentation.relaying import model_on
 from mreps.segmentation.result import Edit, OrganResult, Result
+from mreps.segmentation.segmenter import MENDED
 from mreps.segmentation.separation import overlap_mm, separated
 from mreps.uncertainty.patches import Patch
 from mreps.uncertainty.verdict import Alarm

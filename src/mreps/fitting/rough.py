@@ -9,11 +9,13 @@ from mreps.fitting.landmarks import Pins, Ties
 from mreps.fitting.optimiser import Optimiser
 from mreps.fitting.pose import pose
 from mreps.fitting.regularity import evenness, geodesic, orthogonality, smoothness
-from mreps.fitting.seed import SLAB_ATOMS, seed
+from mreps.fitting.seed import SLAB_ATOMS, choose_figure, seed
 from mreps.fitting.spine import Spine
 from mreps.fitting.system import Term
 from mreps.fitting.target import Target
+from mreps.imaging.boundary import Boundary
 from mreps.imaging.transforms import procrustes
+from mreps.imaging.volume import Volume
 from mreps.medial.figure import Figure
 from mreps.medial.legality import nearest_legal
 from mreps.medial.mrep import MRep
@@ -95,3 +97,11 @@ def _thickened(model: MRep, by_mm: float) -> MRep:
     return nearest_legal(
         replace(model, lengths=np.maximum(model.lengths + by_mm, 0.2 * model.lengths)), model
     )
+
+
+def model_of(depth: Volume) -> MRep:
+    """Return a legal m-rep of a solid, from nothing."""
+    boundary = Boundary.of_field(depth).thinned(4000)
+    spine = Spine.of(boundary)
+    target = Target(depth.with_array(np.greater(depth.array, 0)), boundary, boundary, 0.0, None, ())
+    return first_model(target, spine, choose_figure([spine], "auto"))

@@ -38,8 +38,10 @@ def with_sections(course: Course, source: Source, contours: Sequence[Contour]) -
     # Two independent errors add up to the gap between them.
     gaps = np.mean(Boundary.of_field(match.evidence.depth).distances(points) ** 2) / source.coarseness**2
     theirs = max(theirs, float(np.sqrt(max(GAP * gaps - (2 * own) ** 2, 0))))
-    sd = sd.with_array(sd.array * np.float32(min(own, SAY[1] * theirs) / usual))
-    depth = fused(Evidence(depth, sd), Evidence(match.evidence.depth, theirs)).depth
+    heard = sd.with_array(sd.array * np.float32(min(own, SAY[1] * theirs) / usual))
+    depth = fused(Evidence(depth, heard), Evidence(match.evidence.depth, theirs)).depth
+    evened = sd.with_array(np.float32(min(own, theirs)) * np.sqrt(sd.array / np.float32(usual)))
+    depth = match.classified(Evidence(depth, evened)).depth
     if own > SAY[1] * theirs:  # then the sections alone say where the organ ends
         depth = trimmed(depth, [Plane(*end) for end in match.ends])
     return replace(course, estimate=replace(course.estimate, depth=depth))

@@ -6,16 +6,19 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from mreps.base.arrays import Array, norm
-from mreps.fitting.drawing import points_along, sections_of
+from mreps.fitting.drawing import Drawing, points_along, sections_of
 from mreps.imaging.depths import moments
 from mreps.imaging.marks import Contour
 from mreps.imaging.sections import enclosed
-from mreps.imaging.volume import Volume
+from mreps.imaging.surface import Surface
+from mreps.imaging.volume import Grid, Volume
 from mreps.medial.mrep import MRep
+from mreps.segmentation.checks import place_in_words
 
 DAB = 0.5  # of the widest contour's width: a wider one is never taken for a slip
 STRAY = 1.2  # radii from the organ, from which a contour is not of it
 ELSEWHERE = 0.1  # the share of the drawn area in the organ, below which the drawing is of something else
+MISSED_VOXELS = 2  # a contour missed by more gets a note
 
 
 def shift_to(model: MRep, contours: Sequence[Contour]) -> Array:
@@ -61,6 +64,18 @@ def without_dabs(
     return tuple(one for one, gone in pairs if not gone), [
         one.points.mean(axis=0) for one, gone in pairs if gone
     ]
+
+
+def dab_notes(places: Sequence[Array]) -> tuple[str, ...]:
+    return tuple(f"A stray contour at {place_in_words(at)} was left out." for at in places)
+
+
+def missed_notes(surface: Surface, contours: Sequence[Contour], scan: Grid) -> tuple[str, ...]:
+    """Return a note if a boundary passes far from any of its contours."""
+    voxel = float(np.cbrt(scan.voxel_mm3))
+    worst = np.abs(surface.heights(Drawing.of(contours, voxel, scan).points)[0]).max()
+    note = f"One smooth organ cannot follow every contour: it misses one by {worst:.1f} mm."
+    return (note,) if worst > MISSED_VOXELS * voxel else ()
 
 
 def share_inside(contours: Sequence[Contour], organ: Volume) -> float:

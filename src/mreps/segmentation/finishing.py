@@ -17,6 +17,7 @@ from mreps.imaging.transforms import scale_of
 from mreps.imaging.volume import Grid, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.ends import FlatEnds, Plane, faces_cutting, given_ends, own_end, prolonged, trimmed
+from mreps.segmentation.options import Options
 from mreps.segmentation.result import OrganResult
 from mreps.segmentation.stages import Course
 from mreps.uncertainty.features import features_of
@@ -50,6 +51,12 @@ class Setting:
     spacing_mm: float  # of the finest evidence
     tolerance_mm: float
     residue: bool  # whether the voxel stage is run; before it, the boundary is the m-rep's own
+
+    @classmethod
+    def of(
+        cls, source: Source, prior_to_scan: Array, grid: Grid, spacing_mm: float, options: Options
+    ) -> "Setting":
+        return cls(source, prior_to_scan, grid, spacing_mm, options.tolerance_mm, options.until == "voxel")
 
     def finished(
         self,

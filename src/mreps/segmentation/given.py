@@ -9,6 +9,7 @@ from scipy import ndimage
 from mreps.appearance.evidence import MARGIN
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
+from mreps.fitting.rough import model_of
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import ball_radius, depth_of, depth_on, moments, solid, surface_of
 from mreps.imaging.masks import occupied_box
@@ -17,7 +18,6 @@ from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.ends import faces_cutting, trimmed
-from mreps.segmentation.no_prior import model_of
 from mreps.segmentation.relaying import model_on
 from mreps.segmentation.result import OrganResult, Result
 from mreps.segmentation.separation import separated

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mreps.alignment.frame import Placement
 from mreps.fitting.drawing import sections_of
 from mreps.segmentation.finishing import Finished
-from mreps.segmentation.prior import Prior
+from mreps.segmentation.prior import OrganPrior, Prior
 from mreps.segmentation.result import OrganResult
 from mreps.uncertainty.norms import alarm_for
 from mreps.uncertainty.verdict import Alarm, error_share
@@ -18,19 +18,24 @@ SHADING_NOISE = 0.003  # on the networks' scale, for each HU of shading that was
 
 
 def judged(
-    found: Mapping[str, Finished], prior: Prior, placement: Placement, shading_hu: float
+    found: Mapping[str, Finished],
+    priors: Mapping[str, OrganPrior],
+    placement: Placement,
+    shading_hu: float = 0.0,
+    prior: Prior | None = None,
 ) -> dict[str, OrganResult]:
-    """Return the organs with their verdicts."""
+    """Return the organs with their verdicts. There is no whole `prior` where contours made the organs'."""
     findings, organs = {name: one.findings for name, one in found.items()}, {}
-    norms = {name: organ.norms for name, organ in prior.organs.items()}
-    stranger = prior.frame.one_patient and not placement.same_patient
+    norms = {name: organ.norms for name, organ in priors.items()}
+    stranger = bool(prior and prior.frame.one_patient and not placement.same_patient)
+    overlapping, templates = (prior.overlapping, prior.appearance.templates) if prior else ((), {})
     for name, one in found.items():
         organ, sections = one.organ, len(sections_of(one.organ.contours))
         neighbours = [
             other
             for other in found
             if other != name
-            and {(name, other), (other, name)}.isdisjoint(prior.overlapping)
+            and {(name, other), (other, name)}.isdisjoint(overlapping)
             and _touches(organ, found[other].organ)
         ]
         alarm = organ.verdict.alarm or alarm_for(
@@ -41,7 +46,7 @@ def judged(
         surprise = norms[name].surprise(one.findings, one.overlap)
         surprise += 0 if organ.marks else UNSURE * (2 * stranger + (not placement.sure))
         verdict = norms[name].verdict(error_share(organ.surface, organ.risk.median_mm), surprise, alarm)
-        if norms[name].usual_dice is None and not (prior.appearance.templates or sections):
+        if norms[name].usual_dice is None and not (templates or sections):
             verdict = replace(verdict, good_from=UNTRIED_DICE)
         if sections > 2:
             verdict = replace(verdict, expected_dice=max(verdict.expected_dice, DRAWN_DICE))

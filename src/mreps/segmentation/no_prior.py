@@ -1,49 +1,45 @@
-"""With no prior, an organ's contours give its first m-rep and its image match."""
+"""With no trained prior, an organ's contours make one: their loft as its mean, and their own image match."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from mreps.appearance.evidence import MARGIN, Estimate
+from mreps.alignment.frame import Placement
+from mreps.appearance.matches import drawn_passes
 from mreps.appearance.sections.match import SectionsMatch
 from mreps.appearance.view import Source
-from mreps.fitting.drawing import Drawing
-from mreps.fitting.rough import first_model
-from mreps.fitting.seed import choose_figure
-from mreps.fitting.spine import Spine
-from mreps.fitting.target import Target
-from mreps.imaging.boundary import Boundary
-from mreps.imaging.depths import depth_of, moments
+from mreps.base.progress import Progress
+from mreps.fitting.rough import model_of
 from mreps.imaging.marks import Contour
-from mreps.imaging.resampling import averaged
-from mreps.imaging.volume import Scan, Volume
-from mreps.learning.lattice import lattice
-from mreps.medial.mrep import MRep
-from mreps.segmentation.stages import Course, Guidance
-
-FINEST = 22  # voxels to a radius
+from mreps.imaging.volume import Scan
+from mreps.segmentation.drawn import dab_notes, missed_notes, without_dabs, without_tunnel
+from mreps.segmentation.ends import FlatEnds
+from mreps.segmentation.finishing import Setting
+from mreps.segmentation.judging import judged
+from mreps.segmentation.options import Options
+from mreps.segmentation.prior import OrganPrior
+from mreps.segmentation.result import OrganResult
+from mreps.segmentation.segmenter import Segmenter
+from mreps.shape.prior import ShapePrior
+from mreps.shape.residues import Residues
+from mreps.shape.space import Space
+from mreps.uncertainty.model import DoubtModel
+from mreps.uncertainty.norms import Norms
 
 
 def from_contours(
-    scan: Scan, contours: Sequence[Contour], *, searching: bool
-) -> tuple[Course, Guidance, Source, float]:
-    """Return an organ's course up to the voxel stage, its drawing, the scan, and the spacing to finish on."""
+    scan: Scan, name: str, contours: Sequence[Contour], options: Options, progress: Progress
+) -> OrganResult:
+    """Segment one organ. The frame of its prior is the scan's own world."""
+    contours, dabs = without_dabs(contours, None)
+    contours, notes = without_tunnel(contours)
     match = SectionsMatch.of(scan, contours)
-    depth = match.evidence.depth if searching else match.lofted
-    spacing = max(float(scan.grid.spacing.min()), moments(depth)[1] / FINEST)
-    depth = depth_of(averaged(depth, lattice(scan.grid, spacing, depth.grid.corners)), MARGIN * spacing)
-    course = Course(Estimate(model := model_of(depth), depth), {"start": model})
-    if searching:
-        course = replace(
-            course, stages={"start": model, "atom": model}, evidence=(match.evidence,), shape=match.lofted
-        )
-    return course, Guidance(Drawing.of(contours, spacing, scan.grid)), Source(scan, False), spacing
-
-
-def model_of(depth: Volume) -> MRep:
-    """Return a legal m-rep of a solid, from nothing."""
-    boundary = Boundary.of_field(depth).thinned(4000)
-    spine = Spine.of(boundary)
-    target = Target(depth.with_array(np.greater(depth.array, 0)), boundary, boundary, 0.0, None, ())
-    return first_model(target, spine, choose_figure([spine], "auto"))
+    shape = ShapePrior.learn([mean := model_of(match.lofted)])
+    space, residues, doubt = Space.of(shape), Residues.learn([mean], shape), DoubtModel.of_sections()
+    priors = {name: OrganPrior(space, residues, 0.0, doubt, Norms.of_sections(), (), {}, FlatEnds(), ())}
+    setting = Setting.of(Source(scan, False), np.eye(4), scan.grid, match.spacing_mm, options)
+    segmenter = Segmenter(priors, drawn_passes(match), options, None, setting, trained=False)
+    found = segmenter.found([name], {name: mean}, {name: contours}, progress)
+    organ = judged(found, priors, Placement(np.eye(4), 1.0, True))[name]
+    return replace(organ, notes=notes + dab_notes(dabs) + missed_notes(organ.surface, contours, scan.grid))

@@ -5,8 +5,9 @@ from os import PathLike
 
 import mreps
 from mreps.alignment.frame import Frame
-from mreps.appearance.matches import Appearance
+from mreps.appearance.matches import Appearance, Pass
 from mreps.appearance.quantiles.match import QuantileMatch
+from mreps.base.choices import MatchChoice
 from mreps.base.words import counted
 from mreps.radiotherapy.structures import StructureSet
 from mreps.segmentation.cohort import Cohort
@@ -98,6 +99,9 @@ class Prior:
     def overlapping(self) -> tuple[tuple[str, str], ...]:
         """The pairs of organs that overlap in the training labels."""
         return self.appearance.learned.overlapping
+
+    def passes(self, match: MatchChoice) -> list[Pass]:
+        return self.appearance.passes(match, {name: organ.spread_mm for name, organ in self.organs.items()})
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write it to a `.mprior` file; see `mreps.save_prior`."""

@@ -13,29 +13,22 @@ from mreps.base.errors import InputError
 from mreps.base.progress import Progress, part, silent
 from mreps.base.words import listed
 from mreps.imaging.frames import Registration
-from mreps.imaging.marks import Contour, Landmarks
+from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Scan
 from mreps.medial.mrep import MRep
-from mreps.segmentation.checks import check_contours, place_in_words
-from mreps.segmentation.drawn import drawn_overlaps, shift_to, without_dabs, without_tunnel
-from mreps.segmentation.ends import FlatEnds
-from mreps.segmentation.finishing import Setting
+from mreps.segmentation.checks import check_contours
+from mreps.segmentation.drawn import drawn_overlaps, shift_to
 from mreps.segmentation.no_prior import from_contours
 from mreps.segmentation.options import Options
 from mreps.segmentation.placed import Placed
 from mreps.segmentation.prior import Prior
-from mreps.segmentation.result import OrganResult, Result
+from mreps.segmentation.result import Result
+from mreps.segmentation.segmenter import Contours
 from mreps.segmentation.separation import separated
-from mreps.segmentation.stages import voxel_stage
-from mreps.uncertainty.model import DoubtModel
-from mreps.uncertainty.verdict import Verdict, dice_lost, error_share
 
-Contours = Mapping[str, Sequence[Contour]]
 NONE: Mapping[str, Any] = MappingProxyType({})
 DEFAULTS = Options()
-SECTIONS_BIAS = 0.45  # in the log odds of lost Dice, over the real sets
-MISSED_VOXELS = 2  # a contour missed by more gets a note
 
 
 def segment_scan(
@@ -113,29 +106,11 @@ def _by_drawing(placement: Placement, prior: Prior, drawn: Contours) -> Placemen
 
 
 def _without_prior(scan: Scan, contours: Contours, options: Options, progress: Progress) -> Result:
-    found: dict[str, OrganResult] = {}
-    for done, (name, drawn) in enumerate(contours.items()):
-        progress(done / len(contours), f"Segmenting {name}")
-        found[name] = _from_contours(scan, drawn, options, options.ends.get(name, ()))
-    progress(1, "Done")
+    found = {
+        name: from_contours(
+            scan, name, drawn, options, part(progress, at / len(contours), (at + 1) / len(contours))
+        )
+        for at, (name, drawn) in enumerate(contours.items())
+    }
     overlapping = drawn_overlaps(contours, {name: organ.depth for name, organ in found.items()})
     return separated(Result(found, overlapping=overlapping))
-
-
-def _from_contours(scan: Scan, drawn: Sequence[Contour], options: Options, ends: Any) -> OrganResult:
-    """Until "start", the image does not move the boundary."""
-    drawn, dabs = without_dabs(drawn, None)
-    drawn, notes = without_tunnel(drawn)
-    notes += tuple(f"A stray contour at {place_in_words(at)} was left out." for at in dabs)
-    course, guidance, source, spacing = from_contours(scan, drawn, searching=options.until != "start")
-    setting = Setting(source, np.eye(4), scan.grid, spacing, options.tolerance_mm, options.until == "voxel")
-    last = voxel_stage(course, source, guidance, options.until, spacing)
-    ended = setting.ended(last, FlatEnds(), ends, drawn)
-    organ = setting.finished(course, last, DoubtModel.of_sections(), guidance.drawing, *ended).organ
-    assert guidance.drawing is not None
-    if (worst := np.abs(organ.surface.heights(guidance.drawing.points)[0]).max()) > MISSED_VOXELS * np.cbrt(
-        scan.grid.voxel_mm3
-    ):
-        notes += (f"One smooth organ cannot follow every contour: it misses one by {worst:.1f} mm.",)
-    verdict = Verdict(1 - dice_lost(error_share(organ.surface, organ.risk.median_mm), SECTIONS_BIAS))
-    return replace(organ, verdict=verdict, start="contours", contours=drawn, notes=notes)

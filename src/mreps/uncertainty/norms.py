@@ -16,7 +16,7 @@ FIRST_INSIDE_SD = 0.12  # likewise, on the networks' scale
 SIZE_SDS = (3.0, 5.0)  # from which a size is doubtful, and fails
 INSIDE_SDS = 3.0
 # From one regression over all the real sets. Errors are long-tailed, so their mean is twice their median.
-USUAL_BIAS, UNTRIED_BIAS = 0.7, 0.85
+USUAL_BIAS, UNTRIED_BIAS, SECTIONS_BIAS = 0.7, 0.85, 0.45
 SURPRISE, USUAL_OVERLAP = (1.3, 0.2), 0.75
 DROP = (0.03, 0.05)  # the least and the most by which a good result may fall short of the usual Dice
 LEAST_SEEN = 0.5  # of the boundary
@@ -59,6 +59,11 @@ class Norms:
         true = special.logit(np.clip([1 - trial.dice for trial in trials], 0.005, 0.9))
         bias = USUAL_BIAS + float(np.median(true - said - USUAL_BIAS)) * len(trials) / (len(trials) + 1)
         return replace(norms, bias=bias, usual_dice=1 - float(special.expit(np.median(said) + bias)))
+
+    @classmethod
+    def of_sections(cls) -> "Norms":
+        """For an organ that is known by a few contours alone: no size or grey value is unusual."""
+        return cls((0.0, np.inf), (0.0, np.inf), np.full((1, 1), np.nan), 1.0, SECTIONS_BIAS)
 
     def surprise(self, found: Findings, overlap: float) -> float:
         """Return what the organ as a whole adds to the log odds of lost Dice; `overlap` is with its start."""

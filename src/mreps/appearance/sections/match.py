@@ -1,7 +1,7 @@
 """The evidence of a few drawn sections: the solid between them, moved to edges like theirs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,15 +11,19 @@ from mreps.appearance.sections.field import Field, grid_for
 from mreps.appearance.sections.loft import Loft, stack_frame
 from mreps.appearance.sections.profiles import ProfileMatch
 from mreps.appearance.sections.search import searched
+from mreps.appearance.sections.voxels import classified
 from mreps.base.arrays import Array, norm
 from mreps.base.errors import InputError
 from mreps.fitting.drawing import Drawing, sections_of
 from mreps.imaging.boundary import Boundary
 from mreps.imaging.depths import depth_of, solid
 from mreps.imaging.marks import Contour
+from mreps.imaging.resampling import averaged
 from mreps.imaging.volume import Scan, Volume
+from mreps.learning.lattice import lattice
 
 MOST_PINS = 300
+FINEST = 22  # voxels to a radius
 SD = 0.06  # of the organ's radius, a gap away from the sections
 
 
@@ -48,6 +52,15 @@ class SectionsMatch:
         return cls(scan_to_stack, scan, Field(loft, grid, drawing.points[::stride]), drawing)
 
     @cached_property
+    def spacing_mm(self) -> float:
+        """Of the lattice on which it answers."""
+        return max(float(self.scan.grid.spacing.min()), self.field.loft.size_mm / FINEST)
+
+    @cached_property
+    def profiles(self) -> ProfileMatch:
+        return ProfileMatch.learn(self.scan, self.drawing, self.field.first)
+
+    @cached_property
     def lofted(self) -> Volume:
         """The depth in the solid that the contours alone give."""
         return self._depth(self.field.first)
@@ -56,10 +69,9 @@ class SectionsMatch:
     def evidence(self) -> Evidence:
         """Its SD is less where the image shows an edge like those on the sections, and more in a long cap."""
         field = self.field
-        profiles = ProfileMatch.learn(self.scan, self.drawing, field.first)
-        found = searched(field, profiles)
+        found = searched(field, self.profiles)
         rays = Boundary.of_field(found).thinned(1500)
-        _, edges, contrast = profiles.at(rays.points, rays.normals)
+        _, edges, contrast = self.profiles.at(rays.points, rays.normals)
         apart = np.minimum(self.drawing.tree.query(rays.points)[0] / (0.4 * field.loft.size_mm), 1)
         unsure = apart * (0.3 + 0.6 * np.exp(-contrast / 0.25)) - 0.3 * (edges.clip(-3, 1) + 2)
         caps = np.minimum(field.loft.beyond(rays.points[:, 2]).T, 1) @ np.log1p(
@@ -72,8 +84,15 @@ class SectionsMatch:
         sds = SD * field.loft.size_mm * np.exp((0.1 * caps + unsure)[near].mean(axis=-1))
         return Evidence(
             self._depth(found),
-            coarse.with_array(sds.astype(np.float32)).transformed(np.linalg.inv(self.scan_to_stack)),
+            coarse.with_array(sds.astype(np.float32)).transformed(self._stack_to_scan),
         )
+
+    def classified(self, start: Evidence) -> Evidence:
+        """Return a solid with the voxels near its boundary that look like the drawn inside, and no others."""
+        there = Evidence(
+            start.depth.transformed(self.scan_to_stack), start.sd.transformed(self.scan_to_stack)
+        )
+        return replace(start, depth=classified(there, self.profiles).transformed(self._stack_to_scan))
 
     @property
     def ends(self) -> list[tuple[Array, float]]:
@@ -81,6 +100,14 @@ class SectionsMatch:
         points, across = Boundary.of_field(self.evidence.depth).points, self.scan_to_stack[2, :3]
         return [(way, float((points @ way).max())) for way in (across, -across)]
 
+    @cached_property
+    def _stack_to_scan(self) -> Array:
+        return np.linalg.inv(self.scan_to_stack)
+
     def _depth(self, field: Volume) -> Volume:
-        depth = depth_of(solid(field) or self.field.first, MARGIN * self.field.spacing)
-        return depth.transformed(np.linalg.inv(self.scan_to_stack))
+        """Return the depth in a field's positive part, in the scan's world and along its voxels."""
+        depth = depth_of(solid(field) or self.field.first, MARGIN * self.field.spacing).transformed(
+            self._stack_to_scan
+        )
+        grid = lattice(self.scan.grid.transformed(self._stack_to_scan), self.spacing_mm, depth.grid.corners)
+        return depth_of(averaged(depth, grid), MARGIN * self.spacing_mm)
