@@ -24,8 +24,8 @@ from mreps.shape.prior import ShapePrior
 CLOSE = Stage(0.002, 0.004, 0.004, 0.72, 0.25, 0.01, 2)  # one round
 ROUNDS = 3
 BOUNDARY, VOXELS = 0.25, 16  # the weights of the data terms
-SLIDING, GUIDING = 0.08, 0.06  # and of the guide, in a large population: along the boundary, and geodesic
-LEADING = 3  # modes of each figure; the variance of all the others is the floor
+SLIDING, GUIDING = 0.09, 0.06  # and of the guide, in a large population: along the boundary, and geodesic
+LEADING = (2, 3)  # modes of each figure, a third of all within these bounds; the rest's variance is the floor
 REACH = 3  # voxels, past which a miss costs only linearly
 UNSEEN = 0.02  # the least geodesic weight for an organ that runs off the image, which the guide continues
 
@@ -49,7 +49,8 @@ def guide_for(model: MRep, shape: ShapePrior) -> MRep:
     away = apply(procrustes(model.tips, mean.tips), model.tips) - mean.tips
     variances, axes = np.linalg.eigh(motions @ motions.T)
     figures = len(model.parts)
-    floor = variances[: -LEADING * figures].sum() / figures + 1e-3 * variances.sum()
+    leading = np.clip(len(variances) // (3 * figures), *LEADING)
+    floor = variances[: -leading * figures].sum() / figures + 1e-3 * variances.sum()
     gains = variances**3 / (variances**4 + floor**4)  # a ridge would also shrink the true modes
     guide = shape.chart.exp(axes @ (gains * (axes.T @ motions @ away.ravel())) @ shape.factors)
     pairs = zip(guide.parts, model.parts, strict=True)
