@@ -25,6 +25,7 @@ from mreps.learning.stencil import (
     Stencil,
     groups,
     margin_of,
+    noise_sds,
     random_linear,
     relit,
 )
@@ -35,6 +36,7 @@ NEAR_VOXELS = 3.5  # voters lie round the organs with an SD that is so much more
 TRUST = 0.9  # the share of an organ's own shift that is believed
 ROAM = 1.4  # times the voters' SD: how far an organ is expected to lie from its usual place
 HIDDEN, BATCH, SEEN = (128, 64), 256, 4
+NOISE = 0.35  # on the far values, in training
 TURNS = 24
 MIRROR = affine(np.diag([1.0, 1.0, -1.0]))
 SURE = 0.25  # of a new scan's usual support
@@ -125,7 +127,8 @@ class Localiser:
             if self.network.layers
             else Network.random((inputs.shape[1], *HIDDEN, 5 * (1 + len(self.organs))), rng)
         )
-        network = network.trained(batches(inputs, targets, BATCH, rng), steps, rates, _slope)
+        sds = noise_sds(self.stencil.distances, len(overviews[0].channels), NOISE)
+        network = network.trained(batches(inputs, targets, BATCH, sds, rng), steps, rates, _slope)
         learned = replace(self, network=network, usual=1.0)
         supports = [learned._voted(*learned._voters(one), np.eye(4)).support for one in overviews[:8]]
         return replace(learned, usual=max(float(np.median(supports)), 1e-9))

@@ -26,16 +26,16 @@ from mreps.medial.mrep import MRep
 from mreps.medial.subdivision import averaging
 
 DEPTH = 8  # voxels of tissue on each side of the boundary
-SAMPLES, KNOTS, STEPS = 4000, 110, 9
+SAMPLES, KNOTS, STEPS = 4000, 110, 12
 MOTION, REACH = 0.2, 1.2  # the warp's SD and range, as shares of the organ's size
 INDEPENDENCE = 0.08  # what one sample counts for, as neighbouring ones share their errors
-HELD = 4.0  # voxels: the SD with which each tip is held to the model
+HELD = 8.0  # voxels: the SD with which each tip is held to the model
 STRIDE = 1.5  # noise in the slopes makes Gauss-Newton's steps too short
 LONGEST = 1.5  # voxels that a tip may move in one step
 ASTRAY = 4.0  # voxels from the model at which the warp has lost half its trust
 GAS_HU, BONE_HU = -250, 180  # gas comes and goes, and bone does not move with the organ
 ALIKE = (0.3, 0.6)  # correlations at which the warped template is not trusted, and fully trusted
-SD = 0.22  # voxels: the error of its evidence at full trust
+SD = 0.35  # voxels: the error of its evidence at full trust
 MOST_DAYS = 7
 GROUPED = 4  # samples that share one place in the Hessian
 

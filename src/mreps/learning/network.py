@@ -9,8 +9,9 @@ from scipy import linalg
 from mreps.base.arrays import Array
 
 RATE = 0.01
-DECAY = 0.05
+DECAY = 0.2
 MOMENTUM, MEMORY = 0.9, 0.98
+NOISE_ROWS = 4096  # are drawn once, and used again
 
 Slope = Callable[[Array, Array], Array]
 """The derivative of a loss by the outputs, given those and the targets."""
@@ -63,13 +64,15 @@ class Network:
 
 
 def batches(
-    inputs: Array, targets: Array, size: int, rng: np.random.Generator
+    inputs: Array, targets: Array, size: int, sds: Array, rng: np.random.Generator
 ) -> Callable[[], tuple[Array, Array]]:
-    """Return what draws a random batch of these samples."""
+    """Return what draws a random batch of these samples, with noise of these SDs on the last inputs."""
+    noise = rng.standard_normal((NOISE_ROWS + size, inputs.shape[1]), np.float32)
+    noise *= np.pad(sds, (inputs.shape[1] - len(sds), 0)).astype(np.float32)
 
     def batch() -> tuple[Array, Array]:
-        some = rng.integers(len(inputs), size=size)
-        return inputs.take(some, axis=0), targets.take(some, axis=0)
+        some, at = rng.integers(len(inputs), size=size), rng.integers(NOISE_ROWS)
+        return inputs.take(some, axis=0) + noise[at : at + size], targets.take(some, axis=0)
 
     return batch
 

@@ -17,6 +17,7 @@ REACH = 14  # voxels: no offset is longer along any axis
 CUBE = np.array(list(product((-1, 0, 1), repeat=3)))
 SHELL = CUBE[CUBE.any(axis=1)]
 STAR = np.concatenate([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+FAR = 6  # voxels: from here on, training's noise is strongest
 GROUP = 64  # training samples that share one distortion of the stencil
 
 
@@ -83,6 +84,11 @@ class Stencil:
         """The filter of each value that is read."""
         return np.concatenate([np.full(len(self.near), SHARP), self.filters])
 
+    @property
+    def distances(self) -> Array:
+        """How far each value that is read lies from the voxel, in voxels."""
+        return norm(np.vstack([self.near, self.offsets]))
+
     def read(self, image: Filtered, voxels: Array, offsets: Array | None = None) -> Array:
         """Return (n, channels, columns) for voxels (n, 3). Each of some `offsets` serves a run of GROUP."""
         far = image.steps(self.offsets[None] if offsets is None else offsets)
@@ -116,6 +122,14 @@ def relit(values: Array, columns: Array, gain: float, shift: float, rng: np.rand
     """Return samples (n, channels, columns), each under a contrast and a brightness with these SDs."""
     gains, shifts = rng.standard_normal((2, *values.shape[:2], 1), np.float32)
     return values * np.exp(np.float32(gain) * gains) + np.float32(shift) * shifts * (columns != GRAIN)
+
+
+def noise_sds(distances: Array, channels: int, far_sd: float) -> Array:
+    """Return the SD of training's noise on each value. It grows with the distance, in voxels.
+
+    What lies far from a voxel tells a few patients apart, and a network would otherwise learn them by heart.
+    """
+    return np.tile(far_sd * (distances / FAR).clip(0.1, 1), channels)
 
 
 def binomial(values: Array, steps: Array | tuple[int, ...]) -> Array:

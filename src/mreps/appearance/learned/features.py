@@ -52,6 +52,11 @@ class Inputs:
             int
         )
 
+    @property
+    def distances(self) -> Array:
+        """How far each of those values lies from the voxel, in voxels."""
+        return np.abs(np.concatenate([self.stencil.distances, self.normal[:, 1], self.radial[:, 1], [0]]))
+
     def image(
         self, image: Filtered, voxels: Array, place: "Place", inside: Array, offsets: Array | None = None
     ) -> Array:

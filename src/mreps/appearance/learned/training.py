@@ -20,24 +20,33 @@ from mreps.imaging.transforms import about
 from mreps.imaging.volume import Volume
 from mreps.learning.lattice import around
 from mreps.learning.network import Network, batches
-from mreps.learning.stencil import CUBE, Filtered, groups, random_linear, relit
+from mreps.learning.stencil import CUBE, Filtered, groups, noise_sds, random_linear, relit
 from mreps.medial.mrep import MRep
 
-HIDDEN = (128, 64)
 BATCH = 384
 SEEN = 4  # times that each sample is drawn
 COPIES = 16  # of the cases, at least; more of few cases, and on the first level, where they are cheap
 ORDINARY = 10  # with fewer cases than this, more of the copies are altered
 COARSEST, FINEST, FINEST_OF_LARGEST = 5.5, 22, 45  # voxels to a radius
 MOST_RATIO = 2.1  # between two levels' spacings
-DISTORTION = (
-    (0.2, 0.2, 0.18),
-    (0.13, 0.13, 0.1),
-)  # the stencil's turn, stretch and jitter: first level, later
 NEARER, WAY = (0.2, 1.6), (-0.4, 1.4)  # how much of the way the first estimate has come, in place and in size
 SIZE = 0.1  # the SD of the log of that size
 LOST = (0.25, 0.6)  # the share of first estimates that are far off, and by how many radii
 LIGHT = {True: (0.1, 0.1), False: (0.15, 0.15)}  # those of contrast and brightness, in CT and otherwise
+
+
+@dataclass(frozen=True)
+class Regime:
+    """How a level's network is built and trained."""
+
+    hidden: tuple[int, ...]
+    effort: float  # times the plan's steps
+    noise: float  # the SD on the far values
+    distortion: tuple[float, float, float]  # the SDs of the stencil's turn, stretch and jitter
+
+
+FIRST = Regime((128, 96, 64), 1.6, 0.4, (0.2, 0.2, 0.18))
+LATER = Regime((128, 64), 1.0, 0.6, (0.13, 0.13, 0.1))
 
 
 def untrained(
@@ -81,12 +90,12 @@ def train_level(plan: Plan, cases: Sequence[Callable[[], Labelled]]) -> Level:
             plain = len(cases) >= ORDINARY and (rng.random() < 0.5 if copies == 1 else copy % 2 == 0)
             parts += _samples(plan, case, each, plain, len(cases), rng)
     inputs, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
-    network = (
-        level.network if level.network.layers else Network.random((inputs.shape[1], *HIDDEN, len(CUBE)), rng)
-    )
-    return replace(
-        level, network=network.trained(batches(inputs, targets, BATCH, rng), plan.steps, plan.rates)
-    )
+    regime = LATER if level.coarser_mm else FIRST
+    sizes = inputs.shape[1], *regime.hidden, len(CUBE)
+    network = level.network if level.network.layers else Network.random(sizes, rng)
+    sds = noise_sds(level.inputs.distances, len(case.source.scan.channels), regime.noise)
+    batch = batches(inputs, targets, BATCH, sds, rng)
+    return replace(level, network=network.trained(batch, round(plan.steps * regime.effort), plan.rates))
 
 
 def _samples(
@@ -128,7 +137,7 @@ def _samples(
         )
         for name, share in shares.items()
     }
-    turn, stretch, jitter = DISTORTION[bool(level.coarser_mm) or plan.registered]
+    turn, stretch, jitter = (LATER if level.coarser_mm or plan.registered else FIRST).distortion
     depths, found = usual or truths, []
     for name, share in shares.items():
         voxels = _chosen(level, image, truths[name], depths[name], reaches[name], count, rng)
