@@ -23,7 +23,7 @@ from mreps.segmentation.stages import Course
 from mreps.uncertainty.features import features_of
 from mreps.uncertainty.model import DoubtModel
 from mreps.uncertainty.norms import Findings
-from mreps.uncertainty.risk import OFF_IMAGE, UNLIKE, VOUCHED_MM
+from mreps.uncertainty.risk import OFF_IMAGE, UNLIKE
 from mreps.uncertainty.verdict import Verdict
 
 UNSEEN = 3.0  # voxels: the least likely error where the scanner saw nothing
@@ -95,7 +95,6 @@ class Setting:
             risk = replace(risk, reasons=np.where(unlike > 1.5, UNLIKE, risk.reasons))
         medians = risk.median_mm * np.maximum(shaded, unlike)  # shading shows as change too, and counts once
         medians = np.where(blank, np.maximum(medians, UNSEEN * spacing_mm), medians)
-        medians[faces] = VOUCHED_MM  # the image ends there, and so must any contour
         risk = replace(risk, median_mm=medians, reasons=np.where(blank | faces, OFF_IMAGE, risk.reasons))
         stages = course.stages | ({"atom": last.model} if "atom" in course.stages else {})
         organ = OrganResult(

@@ -31,7 +31,7 @@ OBJECT_WEIGHTS = (1.3e-2, 2.6e-3, 6e-4)
 ATOM_WEIGHT, RESIDUE_WEIGHT = 2.6e-4, 5e-6
 DRAWING_WEIGHT = 10  # against the evidence's 1
 ERROR = 0.6  # voxels: the evidence's usual error
-SHAPE_SD = 1.5  # voxels: how far the boundary may lie from the m-rep's
+SHAPE_SDS = {"object": 0.5, "atom": 1.5}  # voxels: how far the boundary may lie from the m-rep's
 
 UNSEEN_TRUST = 0.002
 
@@ -142,7 +142,9 @@ def _advanced(
         model = atom_stage(prior, model, data, variance)
     spacing = step.spacing_mm * (1.6 if last else 1)
     shape = model.signed_distance(lattice(source.scan.grid, spacing, model.tips, 3 * spacing), 3 * spacing)
-    depth = fused(evidence, Evidence(shape, SHAPE_SD * step.spacing_mm / np.sqrt(step.stiffness))).depth
+    depth = fused(
+        evidence, Evidence(shape, SHAPE_SDS[step.stage] * step.spacing_mm / np.sqrt(step.stiffness))
+    ).depth
     return Course(
         Estimate(model, depth),
         course.stages | {step.stage: model},

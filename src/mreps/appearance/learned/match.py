@@ -25,7 +25,8 @@ SURE = 8.0  # log odds
 BAND = 2.0  # a later level asks within so many voxels of the level before from the estimate's boundary
 SEARCH = (0.9, 5.0)  # the first asks inside the estimate, and beyond it by so many radii or voxels
 VOTES = np.exp(-0.35 * (CUBE**2).sum(axis=1)).astype(np.float32)  # what an answer for each neighbour weighs
-ROUNDS = (3, 2, 1)  # of the first level, of a later one, and of the finest of three
+ROUNDS = 2  # of each level, but the finest of three
+HOLD = 3.0  # log odds lost a radius outside the posed mean: later levels mend a short organ, but not a leak
 NECK = 0.15  # of the organ's radius
 HELD = 0.75  # the share of a lobe's core that must lie in the m-rep
 FEW = 8000  # voxels: if fewer are asked, as many more between them cost little, and lessen the noise
@@ -87,7 +88,7 @@ class LearnedMatch:
         """Ask round each estimate, move the estimate to what was found, and ask again."""
         depths = {name: context(level, source, one) for name, one in estimates.items()}
         finest = level is self.levels[-1]
-        rounds = ROUNDS[0] if not level.coarser_mm else ROUNDS[2 if finest and len(self.levels) > 2 else 1]
+        rounds = 1 if finest and len(self.levels) > 2 else ROUNDS
         room = (rounds - 1) * (level.coarser_mm or 0.3 * max(moments(depth)[1] for depth in depths.values()))
         corners = [around(depths[name].grid, depths[name].grid.corners, room).corners for name in names]
         grid = level.grid(source.scan.grid, np.concatenate(corners))
@@ -101,7 +102,8 @@ class LearnedMatch:
                     if level.coarser_mm
                     else _posed(depths[name], depth)
                 )
-            for name, (odds, whole) in self._solids(level, image, depths, pieces).items():
+            held = () if level.coarser_mm else tuple(found)
+            for name, (odds, whole) in self._solids(level, image, depths, pieces, held).items():
                 depth = depth_of(whole, (1 if finest else 0.6) * MARGIN * level.spacing_mm)
                 found[name] = (
                     odds,
@@ -110,15 +112,23 @@ class LearnedMatch:
         return {name: Evidence(depth, _spread(odds, depth, level)) for name, (odds, depth) in found.items()}
 
     def _solids(
-        self, level: Level, image: Filtered, depths: Mapping[str, Volume], pieces: Mapping[str, int]
+        self,
+        level: Level,
+        image: Filtered,
+        depths: Mapping[str, Volume],
+        pieces: Mapping[str, int],
+        held: Sequence[str],
     ) -> dict[str, tuple[Volume, Volume]]:
         """Return the log odds of each organ that shows: as they are, and without islands or cavities.
 
-        Each may have so many `pieces`, or as many as its estimate.
+        Each may have so many `pieces`, or as many as its estimate. Some are `held` near their estimates.
         """
         boxes = {name: level.box(image, depths[name]) for name in pieces}
         boxes = {name: box for name, box in boxes.items() if all(part.stop > part.start + 1 for part in box)}
         odds = {name: self._odds(level, image, name, depths, box) for name, box in boxes.items()}
+        for name in boxes.keys() & held:
+            radii = depth_on(depths[name], image.grid.cropped(boxes[name])) / moments(depths[name])[1]
+            odds[name] += HOLD * radii.clip(-1, 0.3)
         found = {}
         for name, box in boxes.items():
             rivals = [
