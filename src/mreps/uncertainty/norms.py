@@ -13,7 +13,7 @@ from mreps.uncertainty.verdict import GOOD_FROM, Alarm, Verdict, dice_lost
 
 FIRST_SIZE_SD = 0.4  # of the log volume: what is assumed before cases show it, and counts as two of them
 FIRST_INSIDE_SD = 0.12  # likewise, on the networks' scale
-SIZE_SDS = (3.0, 5.0)  # from which a size is doubtful, and fails
+SIZE_SDS = (2.5, 5.0)  # from which a size is doubtful, and fails
 INSIDE_SDS = 3.0
 # From one regression over all the real sets. Errors are long-tailed, so their mean is twice their median.
 USUAL_BIAS, UNTRIED_BIAS, SECTIONS_BIAS = 0.7, 0.85, 0.45

@@ -6,7 +6,7 @@ import numpy as np
 
 from mreps.base.arrays import Array, bounds, norm
 from mreps.imaging.surface import Surface
-from mreps.uncertainty.risk import OFF_IMAGE, REASONS, VOUCHED_MM, Risk
+from mreps.uncertainty.risk import REASONS, VOUCHED_MM, Risk
 
 LARGEST, SMALLEST = 0.05, 0.002  # shares of the surface
 MOST_PATCHES = 8
@@ -32,7 +32,7 @@ def find_patches(
     """Return the patches, first the one whose mending is expected to gain most volume."""
     doubt, errors, total = risk.beyond(tolerance_mm), risk.median_mm, surface.areas.sum()
     # What the user has cleared keeps its place among the worst, so that a review comes to an end.
-    ranked = np.where((errors < 1.01 * VOUCHED_MM) & (risk.reasons != OFF_IMAGE), 2 * errors.max(), errors)
+    ranked = np.where(errors < 1.01 * VOUCHED_MM, 2 * errors.max(), errors)
     least = min(risk.notable_mm, np.quantile(ranked, 1 - WORST)) if suspect else risk.notable_mm
     least = max(least, np.quantile(ranked, 1 - MOST_PATCHES * LARGEST))
     left = np.flatnonzero((errors >= least) & (doubt >= LEAST_DOUBT))
