@@ -26,10 +26,10 @@ from mreps.medial.mrep import MRep
 from mreps.medial.subdivision import averaging
 
 DEPTH = 8  # voxels of tissue on each side of the boundary
-SAMPLES, KNOTS, STEPS = 4000, 110, 12
+SAMPLES, KNOTS, STEPS = 4000, 110, 15
 MOTION, REACH = 0.2, 1.2  # the warp's SD and range, as shares of the organ's size
 INDEPENDENCE = 0.08  # what one sample counts for, as neighbouring ones share their errors
-HELD = 8.0  # voxels: the SD with which each tip is held to the model
+HELD = 9.0  # voxels: the SD with which each tip is held to the model
 STRIDE = 1.5  # noise in the slopes makes Gauss-Newton's steps too short
 LONGEST = 1.5  # voxels that a tip may move in one step
 ASTRAY = 4.0  # voxels from the model at which the warp has lost half its trust
@@ -97,7 +97,7 @@ class PatientTemplate:
         )
         trust /= 1 + (model.implied.heights(surface.vertices)[0] / (ASTRAY * view.spacing)) ** 4
         found = Boundary(surface.vertices, surface.normals, surface.areas, trust)
-        sd_mm = SD * self.spacing_mm
+        sd_mm = SD * self.spacing_mm / source.coarseness  # shading costs the networks more than the template
         return Evidence.of_boundary(found, model, source, self.spacing_mm, sd_mm)
 
     @cached_property
@@ -142,6 +142,21 @@ class PatientTemplate:
             blocks[a, :, b] = blocks[b, :, a] = (basis.T * sums) @ basis
         return blocks.reshape(3 * basis.shape[1], -1)
 
+    @cached_property
+    def _lighting(self) -> Array:
+        """(samples, 11): the terms of a quadratic in the place, and the template's own values."""
+        place = (self.points - self.points.mean(axis=0)) / self.model.size_mm
+        place, (first, second) = np.column_stack([np.ones(len(place)), place]), np.triu_indices(4)
+        return np.column_stack([place[:, first] * place[:, second], (self.values - self.values.mean()) / 50])
+
+    def _unexplained(self, values: Array, usable: Array) -> Array:
+        """Return the image less the template, beyond what shading and a change of contrast explain."""
+        misses = np.where(usable, values - self.values - np.median((values - self.values)[usable]), 0)
+        terms = self._lighting
+        weighted = terms.T * usable / (1 + (misses / (3 * np.median(np.abs(misses[usable])) + 1)) ** 2)
+        shading = np.linalg.solve(weighted @ terms + np.eye(terms.shape[1]), weighted @ misses)
+        return usable * (misses - terms @ shading)
+
     def _carried(self, warp: Array) -> Surface:
         return Surface(self._boundary.vertices + self._bases[1] @ warp, self._boundary.triangles)
 
@@ -159,7 +174,7 @@ class PatientTemplate:
             usable = np.isfinite(values) & view.field_of_view.contains(places)
             if usable.sum() < 0.1 * SAMPLES or not (np.ptp(values[usable]) and np.ptp(self.values[usable])):
                 return warp, 0.0
-            misses = np.where(usable, values - self.values - np.median((values - self.values)[usable]), 0)
+            misses = self._unexplained(values, usable)
             if refresh := step % 3 == 0:  # weights change only with the Hessian
                 noise = 1.48 * np.median(np.abs(misses[usable])) + 1
                 robust = usable * INDEPENDENCE / (noise**2 + misses**2 / 4)
