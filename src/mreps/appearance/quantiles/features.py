@@ -12,7 +12,7 @@ from mreps.imaging.volume import Volume
 GAS_HU, BONE_HU = -224.0, 176.0
 BONE_REACH = 6.0  # voxels: as far as a view is sure to show
 CT_BLUR = 0.6  # voxels: CT's noise varies from day to day, and would otherwise be most of a quantile function
-TEXTURE_WEIGHT = 0.1  # derived features partly repeat their channel, and their errors span many patches
+TEXTURE_WEIGHT = 0.25  # derived features partly repeat their channel, and their errors span many patches
 BONE_WEIGHT = 0.1
 
 
