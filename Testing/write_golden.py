@@ -18,6 +18,7 @@ from support import clinic
 
 import mreps
 from mreps.appearance.evidence import Estimate
+from mreps.appearance.learned import training
 from mreps.appearance.surround import Surround
 from mreps.imaging.volume import Volume
 from mreps.io.stored.prior_file import PRIOR, read_prior
@@ -32,7 +33,8 @@ TODAY = GOLDEN / f"version-{PRIOR.version}"
 GRID = clinic.grid_round(spacing=(2, 2, 2), reach=28)
 SMALL = {
     "mreps.appearance.learned.training.COPIES": 2,
-    "mreps.appearance.learned.training.HIDDEN": (32, 16),
+    "mreps.appearance.learned.training.FIRST": replace(training.FIRST, hidden=(32, 16, 16)),
+    "mreps.appearance.learned.training.LATER": replace(training.LATER, hidden=(32, 16)),
     "mreps.training.networks.STEPS": 250,
     "mreps.training.networks.LOCALISER_STEPS": 500,
     "mreps.alignment.frame.OVERVIEW_VOXELS": 20,
