@@ -4,11 +4,12 @@ from functools import cache
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 from support.results import GRID, X, slab, tube
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
-from mreps.imaging.volume import Volume
+from mreps.imaging.volume import Grid, Volume
 from mreps.io.images.files import from_sitk, to_sitk
 from mreps.io.images.scans import write_displacement
 from mreps.mechanics.organs import Organ
@@ -91,3 +92,17 @@ def test_swapping_the_days_gives_the_inverse():
     points = np.random.default_rng(0).uniform(-40, 40, (3000, 3))
     back = Warp.between([moving], [fixed])
     assert np.linalg.norm(back.points(warp.points(points)) - points, axis=1).max() < 0.2
+
+
+def test_the_inverse_is_exact_where_tissue_is_crushed_and_its_table_is_not_oblique():
+    lattice = Grid((12, 12, 12), affine(5 * np.eye(3)))
+    shifts = np.zeros((3, *lattice.shape), np.float32)
+    bump = np.hanning(11)[1:]
+    shifts[:, 5, 1:-1, 1:-1] = np.reshape([0.95, 0.03, -0.02], (3, 1, 1)) * np.outer(bump, bump)
+    turn = affine(Rotation.from_rotvec([0.1, 0.2, 0]).as_matrix(), np.array([3.0, 4, 5]))
+    warp, points = Warp(lattice, shifts, turn), np.random.default_rng(1).uniform(-9, 64, (5000, 3))
+    assert 0 < warp.least_jacobian < 0.1 < warp.inverse.least_jacobian < 1
+    assert np.abs(warp.inverse.points(warp.points(points)) - points).max() < 0.05
+    assert np.abs(warp.inverse.inverse.points(points) - warp.points(points)).max() < 1e-4
+    axes = warp.inverse.grid.index_to_world[:3, :3]
+    assert np.array_equal(axes, np.diag(np.diag(axes)))

@@ -1,5 +1,7 @@
 """Displacement fields (3, i, j, k) on a lattice of cubes: in cells, trilinear, and zero at its faces."""
 
+from collections.abc import Iterator
+from functools import reduce
 from itertools import count, product
 
 import numpy as np
@@ -11,24 +13,30 @@ LEAST_JACOBIAN = 0.05
 INNER = (..., *(slice(1, -1),) * 3)
 _SIDES = slice(None, -1), slice(1, None)
 _PATIENCE = 30  # rounds of local smoothing, after which the whole field shrinks too
-_EXACT = 1e-2  # cells
+_EXACT, _MOST_STEPS = 1e-2, 60  # the length of Newton's last step, in cells
 
 
 def sampled(field: Array, index: Array) -> Array:
-    """Return the vectors at places (3, ...), and zero off the lattice."""
-    return np.stack([ndimage.map_coordinates(component, index, order=1) for component in field])
+    """Return the vectors at places (3, n), and zero off the lattice."""
+    places = interpolation(field.shape[1:], index.T)
+    return np.stack([places @ component.ravel() for component in field])
 
 
 def interpolation(shape: tuple[int, ...], index: Array) -> sparse.csr_array:
     """Return the matrix (places, nodes) that interpolates at places (n, 3)."""
-    low = np.clip(index.astype(np.int32), 0, np.array(shape, np.int32) - 2)
-    beyond = np.clip(index - low, 0, 1).astype(np.float32).T
+    nodes, beyond = _cells_of(shape, index.T)
     x, y, z = np.stack([1 - beyond, beyond], axis=1)
-    weights = (x[:, None, None] * y[:, None] * z).reshape(8, -1).T
-    strides = np.array([shape[1] * shape[2], shape[2], 1], np.int32)
-    nodes = (low @ strides)[:, None] + np.array(list(product((0, 1), repeat=3)), np.int32) @ strides
+    weights = (x[:, None, None] * y[:, None] * z).reshape(8, -1)
     rows = np.arange(0, nodes.size + 1, 8, dtype=np.int32)
-    return sparse.csr_array((weights.ravel(), nodes.ravel(), rows), (len(index), int(np.prod(shape))))
+    return sparse.csr_array((weights.T.ravel(), nodes.T.ravel(), rows), (len(index), int(np.prod(shape))))
+
+
+def _cells_of(shape: tuple[int, ...], index: Array) -> tuple[Array, Array]:
+    """Return the nodes (8, n) of the cells that hold places (3, n), and how far into those each lies."""
+    low = index.clip(0, np.array(shape, np.float32)[:, None] - 2).astype(np.int32)
+    corners = np.ravel_multi_index(tuple(np.indices((2, 2, 2)).reshape(3, -1, 1)), shape).astype(np.int32)
+    firsts = (low[0] * shape[1] + low[1]) * shape[2] + low[2]
+    return corners + firsts.astype(np.int32), (index - low).clip(0, 1).astype(np.float32)
 
 
 def refined(field: Array) -> Array:
@@ -41,17 +49,19 @@ def refined(field: Array) -> Array:
     return np.ascontiguousarray(2 * field)
 
 
-def jacobians(field: Array) -> Array:
-    """Return each cell's least ratio of volumes, over its eight corners."""
+def corner_jacobians(field: Array) -> Iterator[Array]:
+    """Yield the cells' ratios of volumes at each of their eight corners in turn."""
     edges = [np.diff(field, axis=axis) for axis in (1, 2, 3)]
     for axis, edge in enumerate(edges):
         edge[axis] += 1
-    least = np.full(np.array(field.shape[1:]) - 1, np.inf, np.float32)
     for i, j, k in product(_SIDES, repeat=3):
         a, b, c = edges[0][:, :, j, k], edges[1][:, i, :, k], edges[2][:, i, j, :]
-        volume = sum(a[n] * (b[n - 2] * c[n - 1] - b[n - 1] * c[n - 2]) for n in range(3))
-        np.minimum(least, volume, out=least)
-    return least
+        yield (a * _cross(b, c)).sum(axis=0)
+
+
+def jacobians(field: Array) -> Array:
+    """Return each cell's least ratio of volumes."""
+    return reduce(np.minimum, corner_jacobians(field))
 
 
 def _at_nodes(cells: Array) -> Array:
@@ -77,45 +87,36 @@ def unfolded(field: Array) -> Array:
     return field
 
 
-def _sources(field: Array, index: Array, guess: Array) -> Array:
+def sources(field: Array, index: Array) -> Array:
     """Return the places that the field takes to these (3, n), by Newton's method with short steps."""
-    found = guess.copy()
-    unsettled = np.arange(index.shape[1])
-    for step in range(40):
-        here = found[:, unsettled]
-        shifts = sampled(field, here)
-        misses = index[:, unsettled] - here - shifts
-        far = np.abs(misses).max(axis=0) > _EXACT
-        found[:, unsettled[~far]] += misses[:, ~far]
-        unsettled, here, shifts, misses = unsettled[far], here[:, far], shifts[:, far], misses[:, far]
-        if not len(unsettled):
+    last = np.array(field.shape[1:], np.float32)[:, None] - 1
+    found, unsettled = index.copy(), np.flatnonzero(((index > 0) & (index < last)).all(axis=0))
+    here = wanted = index[:, unsettled].astype(np.float32)
+    for number in range(_MOST_STEPS):
+        shifts, *slopes = _with_slopes(field, here)
+        a, b, c = (
+            slope + own[:, None] for slope, own in zip(slopes, np.eye(3, dtype=np.float32), strict=True)
+        )
+        adjugate = np.array([_cross(b, c), _cross(c, a), _cross(a, b)])
+        steps = (adjugate * (wanted - here - shifts)).sum(axis=1) / (a * adjugate[0]).sum(axis=0).clip(0.01)
+        lengths = np.abs(steps).max(axis=0)
+        here = (here + steps / np.maximum(lengths * (1 + number / 8), 1)).clip(0, last)
+        found[:, unsettled] = here
+        if not (far := lengths > _EXACT).any():
             break
-        if step > 1:  # until then, most places settle with no slopes
-            nudges = np.float32(0.05) * np.eye(3, dtype=np.float32)[..., None]
-            slopes = np.stack([(sampled(field, here + nudge) - shifts).T / 0.05 for nudge in nudges], axis=2)
-            misses = np.linalg.solve(slopes + 1.001 * np.eye(3), misses.T[..., None])[..., 0].T
-        found[:, unsettled] = here + misses / np.maximum(np.abs(misses).max(axis=0) * (1 + step / 8), 1)
+        unsettled, here, wanted = unsettled[far], here[:, far], wanted[:, far]
     return found
 
 
-def inverted(field: Array, tolerance: float) -> tuple[Array, int]:
-    """Return the field of the inverse map, and how many of its cells span one of these.
-
-    That is two if on these cells the worst twentieth of it would be off by more than the tolerance.
-    """
-    inverse = _inverse_at_nodes(field, -field, 1)
-    places = (
-        np.random.default_rng(0).random((3, 20_000), np.float32) * (np.array(field.shape[1:]) - 1)[:, None]
-    )
-    shifts = sampled(field, places)
-    if np.quantile(np.linalg.norm(shifts + sampled(inverse, places + shifts), axis=0), 0.95) <= tolerance:
-        return inverse, 1
-    return _inverse_at_nodes(field, refined(inverse), 2), 2
+def _with_slopes(field: Array, index: Array) -> list[Array]:
+    """Return the vectors at places (3, n) on the lattice, and their slopes along each axis."""
+    nodes, beyond = _cells_of(field.shape[1:], index)
+    parts = [field.reshape(3, -1).take(nodes, axis=1).reshape(3, 2, 2, 2, -1)]
+    for share in beyond:
+        rises = [part[:, 1] - part[:, 0] for part in parts]
+        parts = [*(part[:, 0] + share * rise for part, rise in zip(parts, rises, strict=True)), rises[0]]
+    return parts
 
 
-def _inverse_at_nodes(field: Array, guess: Array, finer: int) -> Array:
-    nodes = np.indices(guess.shape[1:], np.float32).reshape(3, -1)
-    found = finer * _sources(field, nodes / finer, (nodes + guess.reshape(3, -1)) / finer)
-    inverse = np.zeros_like(guess)
-    inverse[INNER] = (found - nodes).reshape(guess.shape)[INNER]
-    return unfolded(inverse)
+def _cross(a: Array, b: Array) -> Array:
+    return np.array([a[n - 2] * b[n - 1] - a[n - 1] * b[n - 2] for n in range(3)])

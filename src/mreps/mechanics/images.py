@@ -18,6 +18,7 @@ BONE_HU = (150, 300)  # from no bone to bone alone
 WINDOW_HU = (-500, 400)
 NEIGHBOURHOOD = 3  # voxels, within which brightness and contrast are evened out
 PROBES = 4000
+PROBES_IN_A_CELL = 4
 ASTRAY = 12.0  # of the finest voxels
 FLAT = 0.1  # of the usual contrast: less than this is not raised further
 NOISE = 0.1  # the least that two images' local correlation is taken to lack of 1
@@ -86,10 +87,12 @@ class Detail:
         grid = Grid(tuple(2 * np.array(lattice.shape) - 1), lattice.index_to_world @ halves)
         first, second = (_evened(_on(one, grid, ct)) for one in (fixed, moving))
         slopes = np.reshape(np.gradient(first, 0.5), (3, -1))
-        shown = np.flatnonzero(np.isfinite(slopes.sum(axis=0) + first.ravel()) & slopes.any(axis=0))
-        index = np.column_stack(np.unravel_index(shown, grid.shape)).astype(np.float32) / 2
+        alternate = 2 * np.arange(first.size // 2)  # a chessboard, since each side of the grid is odd
+        values, slopes = first.ravel()[alternate], slopes[:, alternate]
+        shown = np.isfinite(slopes.sum(axis=0) + values) & slopes.any(axis=0)
+        index = np.column_stack(np.unravel_index(alternate[shown], grid.shape)).astype(np.float32) / 2
         places = interpolation(lattice.shape, index)
-        return cls(index, places, first.ravel()[shown], slopes.T[shown], Volume(second, halves))
+        return cls(index, places, values[shown], slopes.T[shown], Volume(second, halves))
 
     def springs(self, field: Array, stiffness: float) -> Springs:
         """Pull along the slopes, as far as the images correlate there: little in noise, gas and streaks."""
@@ -100,7 +103,7 @@ class Detail:
         totals = self.places.T @ np.column_stack([2 * own * found, own**2 + found**2])
         totals = ndimage.uniform_filter(totals.reshape(*field.shape[1:], 2), (3, 3, 3, 1)).reshape(-1, 2)
         alike = (totals[:, 0] / (totals[:, 1] + 1e-6)).clip(0, 1)
-        weights = stiffness / 8 * known * (self.places @ (alike / (1 + NOISE - alike)))
+        weights = stiffness / PROBES_IN_A_CELL * known * (self.places @ (alike / (1 + NOISE - alike)))
         misses = own - found
         return Springs(self.places, self.slopes, misses, weights)
 

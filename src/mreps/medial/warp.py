@@ -6,12 +6,11 @@ organs' boundaries drive it, and the images, if there are any, refine it. It nev
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from mreps.base.arrays import Array, freeze, norm
+from mreps.base.arrays import Array, bounds, freeze, norm
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import about, affine, apply, procrustes
 from mreps.imaging.volume import Grid, Volume
@@ -23,7 +22,7 @@ from mreps.medial.coordinates import feet
 from mreps.medial.mrep import MRep
 
 DEPTHS = ((1.0, 1.0), (0.5, 0.2), (0.0, 0.1))  # of the points that are paired, and what they weigh
-INVERSE_MM = 0.15
+FINER_INVERSE = 2.5  # it bends within the cells, so a table of it needs so much finer a grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,9 @@ class Warp:
     """
 
     lattice: Grid
-    shifts: Array  # (3, i, j, k) in mm, zero at the lattice's faces and beyond
+    shifts: Array  # (3, i, j, k) in cells, zero at the lattice's faces and beyond
     background: Array  # 4 x 4, what is left far from the organs: with images of CT, the bones' motion
+    backwards: bool = False  # the shifts are undone: x -> background(y), where y + shift(y) = x
 
     def __post_init__(self) -> None:
         freeze(self, "shifts", "background")
@@ -71,9 +71,9 @@ class Warp:
         ]
         if sizes[0] >= sizes[1]:  # the body is always that of the day which shows more
             return cls._of_fixed_body(organs, background, images, ct)
-        backwards = None if background is None else np.linalg.inv(background)
+        back = None if background is None else np.linalg.inv(background)
         swapped = [organ.swapped() for organ in organs]
-        return cls._of_fixed_body(swapped, backwards, images and images[::-1], ct).inverse
+        return cls._of_fixed_body(swapped, back, images and images[::-1], ct).inverse
 
     @classmethod
     def _of_fixed_body(
@@ -89,23 +89,24 @@ class Warp:
             starts = [_rigid(background, lattice.centre), _shift(organs)]
             background = rigid_motion(fixed, moving, region, starts, ct)
             images = fixed, moving.transformed(np.linalg.inv(background))
-        field = deformation(lattice, _undone(organs, background), images, ct)
-        return cls(lattice, field * np.float32(lattice.spacing[0]), background)
+        return cls(lattice, deformation(lattice, _undone(organs, background), images, ct), background)
 
-    @cached_property
+    @property
     def inverse(self) -> "Warp":
-        """The warp from the moving day to the fixed one."""
-        cells, finer = fields.inverted(self._cells, INVERSE_MM / self.lattice.spacing[0])
-        matrix = self.background @ self.lattice.index_to_world @ affine(np.eye(3) / finer)
-        shifts = np.einsum("ab,b...->a...", matrix[:3, :3].astype(np.float32), cells)
-        inverse = Warp(Grid(cells.shape[1:], matrix), shifts, np.linalg.inv(self.background))
-        vars(inverse)["inverse"] = self
-        return inverse
+        """The warp from the moving day to the fixed one: this very map, solved for its starting points."""
+        lattice = self.lattice.transformed(self.background)
+        return Warp(lattice, self.shifts, np.linalg.inv(self.background), not self.backwards)
 
     def points(self, points: Array) -> Array:
         """Carry points (..., 3) of the fixed day to the moving one."""
-        shifts = fields.sampled(self.shifts, np.moveaxis(self.lattice.index(points), -1, 0))
-        return apply(self.background, points + np.moveaxis(shifts, 0, -1))
+        index = np.ascontiguousarray(self.lattice.index(points).reshape(-1, 3).T)
+        cells = (
+            fields.sources(self.shifts, index) - index
+            if self.backwards
+            else fields.sampled(self.shifts, index)
+        )
+        shifts = cells.T @ self.lattice.index_to_world[:3, :3].T
+        return apply(self.background, points + shifts.reshape(np.shape(points)))
 
     def displacements(self, grid: Grid) -> Array:
         """Return the displacement field on a grid of the fixed day: (i, j, k, 3) in LPS mm."""
@@ -114,11 +115,18 @@ class Warp:
             field[:, :, at] = self.points(points) - points
         return field
 
+    @property
+    def grid(self) -> Grid:
+        """A grid on which `displacements` holds the warp. Some programs misread one that is oblique."""
+        if not self.backwards:
+            return self.lattice
+        return Grid.spanning(*bounds(self.lattice.corners), self.lattice.spacing[0] / FINER_INVERSE)
+
     def grid_over(self, image: Grid) -> Grid:
-        """Return the warp's own lattice, extended over an image of the fixed day."""
-        index = self.lattice.index(image.corners)
+        """Return that grid, extended over an image of the fixed day."""
+        index = self.grid.index(image.corners)
         ends = zip(np.floor(index.min(axis=0)), np.ceil(index.max(axis=0)), strict=True)
-        return self.lattice.cropped(tuple(slice(int(low), int(high) + 1) for low, high in ends))
+        return self.grid.cropped(tuple(slice(int(low), int(high) + 1) for low, high in ends))
 
     def resampled(self, moving: Volume, grid: Grid, *, labels: bool = False) -> Volume:
         """Bring the moving day's image, dose or labels onto a grid of the fixed day; zero off its edge."""
@@ -131,11 +139,8 @@ class Warp:
     @property
     def least_jacobian(self) -> float:
         """The smallest ratio of volumes anywhere; a fold would make it negative."""
-        return float(fields.jacobians(self._cells).min() * np.linalg.det(self.background))
-
-    @property
-    def _cells(self) -> Array:
-        return np.einsum("ab,b...->a...", self.lattice.world_to_index[:3, :3].astype(np.float32), self.shifts)
+        ratios = (1 / one if self.backwards else one for one in fields.corner_jacobians(self.shifts))
+        return float(min(one.min() for one in ratios) * np.linalg.det(self.background))
 
 
 def atom_pairs(fixed: MRep, moving: MRep) -> Pairs | None:

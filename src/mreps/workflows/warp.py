@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from mreps.base.arrays import bounds
 from mreps.base.errors import InputError
 from mreps.base.words import listed
-from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Scan
 from mreps.io.dicom.choosing import volumes_in
 from mreps.io.dicom.registration_export import write_deformable
@@ -102,7 +102,7 @@ def warp(
         return found
     with outputs(output_folder(out)) as draft:
         field_grid = min(
-            [found.grid_over(grid), grid] if grid else [found.lattice], key=lambda one: prod(one.shape)
+            [found.grid_over(grid), grid] if grid else [found.grid], key=lambda one: prod(one.shape)
         )
         write_displacement(draft / FIELD_FILE, found.displacements(field_grid), field_grid)
         first, second = (given and given[0] for given in images_given)
@@ -121,8 +121,8 @@ def warp(
 
 def write_registration(target: Path, found: Warp, fixed: Series, moving: Series, image: Grid) -> None:
     grid = found.grid_over(image)
-    while prod(grid.shape) > MOST_VECTORS:
-        grid = Grid(tuple(np.array(grid.shape) // 2 + 1), grid.index_to_world @ affine(2 * np.eye(3)))
+    if (excess := prod(grid.shape) / MOST_VECTORS) > 1:
+        grid = Grid.spanning(*bounds(image.corners), grid.spacing[0] * np.cbrt(excess))
     write_deformable(target, fixed, moving, found.displacements(grid), grid)
 
 
