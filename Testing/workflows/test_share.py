@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import clinic
 from support.verbs import run
-from write_golden import TODAY, case
+from write_golden import SMALL, TODAY, case
 
 import mreps
 from mreps.alignment.frame import choose_frame
@@ -72,7 +72,7 @@ def test_it_segments_as_the_prior_does(population, public):
     assert first.organs["organ"].verdict == second.organs["organ"].verdict
 
 
-def test_a_template_of_one_scan_gives_way_to_the_mean_of_all(population):
+def test_a_template_of_one_scan_gives_way_to_the_mean_of_all_or_to_a_localiser(population, monkeypatch):
     first, *others = population.cohort.samples
     image, spot = first.scan.image, clinic.CENTRE + [0, 0, 20]
     marked = np.where(np.linalg.norm(clinic.centres(image.grid) - spot, axis=-1) < 6, 300, image.array)
@@ -89,8 +89,11 @@ def test_a_template_of_one_scan_gives_way_to_the_mean_of_all(population):
     )
     assert after > before - 0.005
     loose = replace(prior.cohort, frame=replace(frame, scores={first.digest: 0.35}))
-    with pytest.raises(mreps.InputError, match="too unlike"):
-        mreps.share(replace(prior, cohort=loose))
+    for setting in SMALL.items():
+        monkeypatch.setattr(*setting)
+    copy = mreps.share(replace(prior, cohort=loose), jobs=1)
+    assert (copy.frame.method, copy.frame.atlas, copy.digest) == ("localiser", None, prior.digest)
+    assert clinic.dice(mreps.segment(image, copy).only.masks["organ"].array, truth.array) > before - 0.005
 
 
 def test_info_and_the_panel_tell_the_description_the_licence_and_the_accuracy(population, public):

@@ -5,11 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from mreps.alignment.atlas import Atlas
 from mreps.alignment.frame import Frame
+from mreps.alignment.poses import Outline, poses_of
 from mreps.base.arrays import Array
 from mreps.base.errors import InputError
 from mreps.base.words import counted
 from mreps.imaging.marks import Landmarks, landmark_key
+from mreps.imaging.masks import points_in
+from mreps.imaging.transforms import about, apply
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.prior import Accuracy, Prior, Publication
 from mreps.training.framing import pictured_anew
@@ -32,6 +36,30 @@ def require_shareable(cohort: Cohort) -> None:
                 f"The {organ.name} was learned from {counted(cases, 'scan')}, and its statistics would give "
                 f"their shapes away. Sharing takes {FEWEST_CASES} or more of each organ."
             )
+
+
+def needs_localiser(cohort: Cohort) -> bool:
+    """Whether it aligns by a template of a few scans, for which the mean of all cannot stand."""
+    frame = cohort.frame
+    return frame.method in ("bones", "image") and bool(
+        np.median([*frame.scores.values()] or [1.0]) < FIRM or _mean_template(cohort) is None
+    )
+
+
+def aligned_by_labels(cohort: Cohort) -> Cohort:
+    """Return the cohort as training with no template would have it, in much the same frame."""
+    first, *others = samples = cohort.samples
+    centre = np.concatenate([points_in(label.mask) for label in first.labels.values()]).mean(axis=0)
+    masks = [{name: label.mask for name, label in one.labels.items()} for one in samples]
+    poses = poses_of(
+        [Outline(one.overview.image, own) for one, own in zip(samples, masks, strict=True)],
+        [about(np.eye(3), apply(first.scan_to_prior, centre), centre), *(None for _ in others)],
+    )
+    return replace(
+        cohort,
+        frame=replace(cohort.frame, align="auto", atlas=None),
+        samples=tuple(replace(one, prior_to_scan=pose) for one, pose in zip(samples, poses, strict=True)),
+    )
 
 
 def published(prior: Prior, description: str, licence: str) -> Prior:
@@ -57,15 +85,14 @@ def _anonymous(cohort: Cohort) -> Frame:
     frame = replace(cohort.frame, strangers=(), references={}, landmarks=_mean_landmarks(cohort))
     if frame.method == "localiser":
         return replace(frame, atlas=None, scores={}, pictured=())
-    scores, atlas = list(frame.scores.values()) or [1.0], None
+    lowest = min(frame.scores.values(), default=1.0)
+    return replace(frame, atlas=_mean_template(cohort), scores={"lowest": lowest}, pictured=())
+
+
+def _mean_template(cohort: Cohort) -> Atlas | None:
     with suppress(InputError):
-        atlas = pictured_anew(frame, cohort.samples[-MOST_PICTURED:]).atlas
-    if frame.method in ("bones", "image") and (atlas is None or np.median(scores) < FIRM):
-        raise InputError(
-            "The prior aligns by a template of a few scans, and the scans are too unlike for the mean of all "
-            "to take its place. Train it from the images with --align auto, which needs no template."
-        )
-    return replace(frame, atlas=atlas, scores={"lowest": min(scores)}, pictured=())
+        return pictured_anew(cohort.frame, cohort.samples[-MOST_PICTURED:]).atlas
+    return None
 
 
 def _mean_landmarks(cohort: Cohort) -> Landmarks | None:

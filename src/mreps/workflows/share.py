@@ -1,17 +1,25 @@
 """The verb `share`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from mreps.base.errors import InputError, Occupied
-from mreps.base.parallel import Jobs
+from mreps.base.parallel import Jobs, running
 from mreps.base.progress import Progress, silent
 from mreps.io.files import Source
 from mreps.io.stored.prior_file import read_prior, write_prior
 from mreps.segmentation.prior import Prior
-from mreps.training.sharing import published, require_shareable
+from mreps.training.build import build_prior
+from mreps.training.sharing import aligned_by_labels, needs_localiser, published, require_shareable
+from mreps.workflows.batch import log
 from mreps.workflows.inputs.loading import require_cases, stored_prior, usable
 from mreps.workflows.priors import claimed_prior, is_read_from
+
+_RETRAINED = (
+    "The prior aligns by a template of a few scans, which cannot be published, and the scans are too unlike "
+    "for their mean to serve. The copy is trained to find the organs without one."
+)
 
 
 def share(
@@ -42,7 +50,7 @@ def share(
     overwrite
         Whether any file at `out` but a shared copy of this prior may be replaced.
     jobs
-        Worker processes, if a prior of an earlier version must be retrained. Or an executor to share.
+        Worker processes, if the prior must be retrained. Or an executor to share.
     scheduler
         The address of a Dask scheduler, on whose cluster that is then done.
     progress
@@ -70,6 +78,11 @@ def share(
         require_shareable(require_cases(found, "be shared anew").cohort)
         if target and not overwrite:
             _require_free(target, found.digest)
+        if needs_localiser(found.cohort):
+            log.warning("%s", _RETRAINED)
+            with running(jobs, scheduler, progress) as (executor, progress):
+                anew = build_prior(aligned_by_labels(found.cohort), executor=executor, progress=progress)
+            found = replace(anew, digest=found.digest)
         copy = published(
             usable(found, prior, jobs, scheduler, progress), description.strip(), licence.strip()
         )
