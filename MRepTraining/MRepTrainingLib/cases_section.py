@@ -53,7 +53,7 @@ class CasesSection(Section[MRepTrainingLogic, State]):
             self._in_folder = ()
         found = self._found()
         ui.foundLabel.text = f"The labels hold: {', '.join(found[:30])}{', ...' if found[30:] else ''}"
-        ui.foundLabel.visible = bool(found)
+        ui.foundLabel.visible = bool(found) and self.state.roles is None
         ui.hintLabel.text = self._obstacle() or ""
         ui.hintLabel.visible = bool(ui.hintLabel.text)
         panel.allow(ui.fitButton, panel.busy or self._obstacle())
@@ -71,7 +71,9 @@ class CasesSection(Section[MRepTrainingLogic, State]):
             return "Add at least one case from the scene."
         if not self._from_scene and not self.ui.imagesPath.currentPath:
             return "Choose the folders of the images and of their labels, or load the example."
-        return None if listed_in(self.ui.organsEdit) else "Name the organs, as in: bladder=1, prostate=2"
+        if listed_in(self.ui.organsEdit) or self.state.roles is not None:
+            return None
+        return "Name the organs, as in: bladder=1, prostate=2"
 
     def _on_labels(self, found: tuple[str, ...]) -> None:
         self._in_folder = found
@@ -80,7 +82,7 @@ class CasesSection(Section[MRepTrainingLogic, State]):
     def _suggest_organs(self) -> None:
         """Named segments are likely to be the organs; a clinic's long list of ROIs is not."""
         names = [name for name in self._found() if not name.isdecimal()]
-        if not self.ui.organsEdit.text and len(names) <= 5:
+        if not self.ui.organsEdit.text and self.state.roles is None and len(names) <= 5:
             self.ui.organsEdit.text = ", ".join(names)
         self.panel.refresh()
 
@@ -110,6 +112,7 @@ class CasesSection(Section[MRepTrainingLogic, State]):
             MODALITIES[ui.modalityCombo.currentIndex],
             FIGURES[ui.figureCombo.currentIndex],
             ui.reviewedCheck.checked,
+            self.state.roles or (),
         )
         if self._from_scene:
             self.panel.run(logic.fit_scene(method), self.state.take_up)

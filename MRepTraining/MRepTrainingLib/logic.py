@@ -26,7 +26,7 @@ from mreps.io.stored.archive import SCRATCH, write_archive
 from mreps.shape.differences import Difference
 from mreps.workflows.priors import Statistics
 from mreps_slicer.jobs import example, training
-from mreps_slicer.jobs.training import Fits, Method
+from mreps_slicer.jobs.training import Fits, Method, RoleRow
 from mreps_slicer.logic import Logic, full_path, task
 from mreps_slicer.scene import nodes
 from mreps_slicer.scene.nodes import Node
@@ -78,6 +78,15 @@ class MRepTrainingLogic(Logic):
     @task()
     async def labels_found(self, path: Place) -> tuple[str, ...]:
         return await self.runner.call(training.labels_found, full_path(path))
+
+    @task("Reading the plan")
+    async def plan_roles(
+        self, images: Place, labels: Place | None = None, roles: tuple[str, ...] = ()
+    ) -> tuple[RoleRow, ...]:
+        """Return what becomes of each ROI of one scan's RTSTRUCT, if it is fitted with no organ named."""
+        return await self.runner.call(
+            training.plan_roles, full_path(images), full_path(labels) or None, roles
+        )
 
     @task("Fitting")
     async def fit_folders(

@@ -8,6 +8,7 @@ from MRepTrainingLib.cases_section import CasesSection
 from MRepTrainingLib.fits_section import FitsSection
 from MRepTrainingLib.groups_section import GroupsSection
 from MRepTrainingLib.logic import MRepTrainingLogic
+from MRepTrainingLib.plan_section import PlanSection
 from MRepTrainingLib.prior_section import PriorSection
 from MRepTrainingLib.scores_section import ScoresSection
 from MRepTrainingLib.share_section import ShareSection
@@ -22,7 +23,7 @@ class MRepTrainingPanel(Panel[MRepTrainingLogic]):
         self.state = state = State(self)
         self.fits, self.statistics = FitsSection(self, state), StatisticsSection(self, state)
         self.sections = [
-            *(CasesSection(self, state), self.fits, PriorSection(self, state)),
+            *(PlanSection(self, state), CasesSection(self, state), self.fits, PriorSection(self, state)),
             *(self.statistics, GroupsSection(self, state), ScoresSection(self, state)),
             ShareSection(self, state),
         ]

@@ -16,6 +16,7 @@ class State:
     panel: Panel[MRepTrainingLogic]
     display: Display = field(default_factory=Display)
     to_show: str | None = None  # a case for the table of fits to pick
+    roles: tuple[str, ...] | None = None  # that the user has changed, while a whole plan is listed
 
     @property
     def organ(self) -> str:

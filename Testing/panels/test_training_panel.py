@@ -28,8 +28,10 @@ from support.panels import (
 from write_golden import TODAY
 
 import mreps
+from mreps.io.stored.prior_file import read_fitted
 from mreps.phantoms.pelvis import COARSE, pelvis_day
 from mreps.phantoms.subtle import second_channel_organ
+from mreps.workflows.treatment.example import write_export
 
 
 @pytest.fixture
@@ -264,3 +266,33 @@ def test_a_shared_copy_says_what_it_is_in_both_panels(user, panel, tmp_path):
     assert all(
         words in other.ui.priorLabel.text for words in ("Eggs in MR", "Licence: CC0", "median Dice 0.9")
     )
+
+
+def test_a_whole_plans_roles_are_listed_changed_and_kept_with_the_fits(user, panel, tmp_path):
+    ui = panel.ui
+    write_export(tmp_path, [], COARSE)
+    ui.imagesPath.currentPath = str(tmp_path / "plan")
+    press(user, panel, ui.planButton)
+
+    def fates():
+        return dict(zip(column(ui.roleTable, 0), column(ui.roleTable, 1), strict=True))
+
+    def change(name, role, rule=""):
+        user.click_row(ui.roleTable, list(fates()).index(name))
+        user.choose(ui.roleCombo, role)
+        ui.ruleEdit.text = rule
+        press(user, panel, ui.roleButton)
+
+    assert fates()["Bladder"] == "segmented with an m-rep" and fates()["PTV"].startswith(
+        "made again: Prostate"
+    )
+    change("PTV", "made again", "Nodes + 4")
+    assert "no structure Nodes" in ui.statusLabel.text and "Prostate" in fates()["PTV"]
+    change("Bladder", "follows the warp")
+    assert fates()["Bladder"] == "follows the warp"
+    press(user, panel, ui.fitButton)
+    assert panel.logic.fits.organs == ("Prostate", "Rectum")
+    assert {one.name: one.fate for one in read_fitted(panel.logic._file).plan.structures} == fates()
+    ui.organsEdit.text = "bladder"
+    settle(user, panel)
+    assert panel.state.roles is None and not ui.roleTable.rowCount

@@ -96,7 +96,8 @@ def fitted_cases(
 def cases_of(prior: Prior | Outdated, stem: str = "") -> FittedCases:
     """Return a prior's cases. It keeps no names, so they are numbered in the order of training."""
     numbers = range(1, len(require_cases(prior, "show or study them").cohort.samples) + 1)
-    return FittedCases(prior.cohort, tuple(f"{stem}{number}" for number in numbers), {}, {})
+    plan = prior.plan if isinstance(prior, Prior) else None
+    return FittedCases(prior.cohort, tuple(f"{stem}{number}" for number in numbers), {}, {}, plan)
 
 
 def organs_of(fitted: FittedCases) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -14,7 +15,6 @@ from mreps.base.progress import Progress, part, silent
 from mreps.io.files import Source
 from mreps.io.images.scans import read_scan
 from mreps.io.stored.prior_file import FittedCases, write_prior
-from mreps.radiotherapy.structures import StructureSet
 from mreps.segmentation.prior import Prior
 from mreps.training.build import build_prior
 from mreps.training.update import RejectedCase, add_cases, remove_case
@@ -141,9 +141,8 @@ def train(
                 with journalled(executor, target, key) as journal:
                     fitted = fitted_cases(batch, sources, wanted, choices, journal, part(progress, 0, 0.5))
                     left_out = None if keep_labels else batch.leave_out
-                    return built(
-                        fitted, target, others, overwrite, left_out, journal, part(progress, 0.5, 1), plan
-                    )
+                    fitted = replace(fitted, plan=plan)
+                    return built(fitted, target, others, overwrite, left_out, journal, part(progress, 0.5, 1))
             prior = _grown(earlier, batch, sources, other_patient, keep_labels, executor, progress)
             if others:
                 prior = build_prior(prior.cohort, pool=others, executor=executor, progress=progress)
@@ -189,7 +188,6 @@ def built(
     left_out: Callable[[str, str], None] | None,
     executor: Executor,
     progress: Progress,
-    plan: StructureSet | None = None,
 ) -> Prior:
     """Return the prior of fitted cases, and write it to `out`.
 
@@ -200,7 +198,7 @@ def built(
         if target and not overwrite:
             require_replaceable(target, fitted.cohort)
         prior = build_prior(fitted.cohort, pool=pool, rejected=rejected, executor=executor, progress=progress)
-        prior = remembering(prior, plan)
+        prior = remembering(prior, fitted.plan)
         if target:
             progress(1.0, "Saving")
             write_prior(target, prior)

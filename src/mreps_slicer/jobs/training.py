@@ -4,13 +4,14 @@ The fitted cases stay in a file of the scratch folder, which the panel also keep
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from mreps import Fit
 from mreps.base.errors import InputError
+from mreps.base.organ import Organ
 from mreps.base.parallel import running
 from mreps.base.progress import Progress
 from mreps.imaging.measures import Measures
@@ -19,8 +20,9 @@ from mreps.io.files import existing, visible_files
 from mreps.io.labels.contents import labels_in
 from mreps.io.names import kind_of
 from mreps.io.stored.prior_file import FittedCases, read_fitted, write_fitted
+from mreps.radiotherapy.structures import StructureSet
 from mreps.shape.differences import Difference
-from mreps.workflows import cohorts
+from mreps.workflows import cohorts, structure_sets
 from mreps.workflows import share as sharing
 from mreps.workflows.batch import Batch, logged
 from mreps.workflows.evaluate import left_out_scores
@@ -36,11 +38,20 @@ _fitted = lru_cache(1)(read_fitted)
 
 @dataclass(frozen=True)
 class Method:
-    organs: tuple[str, ...]  # NAME or NAME=VALUE
+    organs: tuple[str, ...]  # NAME or NAME=VALUE; with none, one scan's RTSTRUCT gives all its ROIs
     align: str = "auto"
     modality: str = "auto"
     figure: str = "auto"
     reviewed: bool = False  # results of mreps may be among the labels
+    roles: tuple[str, ...] = ()  # of some of those ROIs: NAME=ROLE or NAME=RULE
+
+
+@dataclass(frozen=True)
+class RoleRow:
+    name: str
+    role: str
+    rule: str
+    fate: str  # those two in words
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,21 +79,30 @@ def labels_found(progress: Progress, path: str) -> tuple[str, ...]:
         return ()
 
 
+def plan_roles(
+    progress: Progress, images: str, labels: str | None, roles: tuple[str, ...]
+) -> tuple[RoleRow, ...]:
+    """Return what becomes of each ROI of one scan's RTSTRUCT."""
+    return tuple(
+        RoleRow(one.name, one.role, one.rule, one.fate) for one in _plan(images, labels, roles).structures
+    )
+
+
 def fit_folders(
     progress: Progress, file: str, images: str, labels: str | None, landmarks: str | None, method: Method
 ) -> Fits:
-    organs = required_organs(method.organs)
+    plan = None if method.organs else _plan(images, labels, method.roles)
+    organs = structure_sets.organs_of(plan) if plan else required_organs(method.organs)
     cases = find_labelled_cases(images, labels, organs, landmarks=landmarks)
     batch: Batch[Any] = Batch(case.name for case in cases)
-    sources = cohorts.checked_sources(batch, cases, organs, required=True, reviewed=method.reviewed)
-    return _fit(progress, file, batch, sources, method)
+    sources = cohorts.checked_sources(batch, cases, organs, required=not plan, reviewed=method.reviewed)
+    return _saved(file, replace(_fit(progress, batch, sources, organs, method), plan=plan))
 
 
 def fit_scene(progress: Progress, file: str, cases: dict[str, str], method: Method) -> Fits:
     """Fit cases, each given as a scratch archive of its `CaseInputs`."""
-    return _fit(
-        progress, file, Batch(cases), cohorts.sources_in(cases, required_organs(method.organs)), method
-    )
+    organs = required_organs(method.organs)
+    return _saved(file, _fit(progress, Batch(cases), cohorts.sources_in(cases, organs), organs, method))
 
 
 def reopen(progress: Progress, file: str) -> Fits:
@@ -159,13 +179,20 @@ def compare_groups(
     )
 
 
-def _fit(progress: Progress, file: str, batch: Batch[Any], sources: cohorts.Sources, method: Method) -> Fits:
+def _plan(images: str, labels: str | None, roles: tuple[str, ...]) -> StructureSet:
+    if not (plan := structure_sets.whole_plan(images, labels, None, structure_sets.chosen_roles(roles))):
+        raise InputError(
+            "This is not one scan with its RTSTRUCT. Choose a plan's folder, or name the organs."
+        )
+    return plan
+
+
+def _fit(
+    progress: Progress, batch: Batch[Any], sources: cohorts.Sources, organs: Sequence[Organ], method: Method
+) -> FittedCases:
     choices = {"align": method.align, "modality": method.modality, "figure": method.figure}
     with running(progress=progress, cases=len(sources), preload=[cohorts.__name__]) as (executor, progress):
-        fitted = cohorts.fitted_cases(
-            batch, sources, required_organs(method.organs), choices, executor, progress
-        )
-    return _saved(file, fitted)
+        return cohorts.fitted_cases(batch, sources, organs, choices, executor, progress)
 
 
 def _included(file: str, excluded: Sequence[str], least: int) -> FittedCases:

@@ -10,6 +10,7 @@ from mreps.io.stored.archive import Format, read_archive, write_archive
 from mreps.io.stored.codec import TAG, Tree, Vocabulary, Word
 from mreps.io.stored.upgrades import priors_1
 from mreps.io.stored.vocabulary import CASES, FITS, GEOMETRY, LEARNED
+from mreps.radiotherapy.structures import StructureSet
 from mreps.segmentation.cohort import Cohort
 from mreps.segmentation.prior import Prior
 from mreps.training.build import Pool, build_prior
@@ -23,6 +24,7 @@ class FittedCases:
     names: tuple[str, ...]  # of its samples
     notes: dict[str, tuple[str, ...]]
     failures: dict[str, str]  # why each of the other cases could not be used
+    plan: StructureSet | None = None  # if the case is one scan with its whole structure set
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,10 @@ PRIOR = Format(
 FITTED = Format(
     "mreps fitted cases",
     2,
-    Vocabulary(*_COHORT, Word.of("fitted cases", FittedCases, "cohort", "names", "notes", "failures")),
+    Vocabulary(
+        *_COHORT,
+        Word.of("fitted cases", FittedCases, "cohort", "names", "notes", "failures", "plan").sparing("plan"),
+    ),
     (priors_1.fitted_cases,),
 )
 

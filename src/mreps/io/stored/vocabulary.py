@@ -145,6 +145,9 @@ CASES = (
         "strangers",
     ),
     Word.of("cohort", Cohort, "frame", "organs", "samples"),
+    *_OUTLINES,
+    Word.of("structure", Structure, "name", "number", "colour", "kind", "surface", "marks", "role", "rule"),
+    Word.of("structure set", StructureSet, "structures", "image_digest", "prior_to_scan"),
 )
 LEARNED = (
     Word.of("shape prior", ShapePrior, "mean", "modes", "variances", "centres", "shares"),
@@ -185,9 +188,6 @@ LEARNED = (
     ),
     Word.of("accuracy", Accuracy, "cases", "held_out", "dice"),
     Word.of("publication", Publication, "description", "licence", "scans", "accuracy"),
-    *_OUTLINES,
-    Word.of("structure", Structure, "name", "number", "colour", "kind", "surface", "marks", "role", "rule"),
-    Word.of("structure set", StructureSet, "structures", "image_digest", "prior_to_scan"),
     Word.of("prior", Prior, "cohort", "organs", "appearance", "digest", "publication", "plan").sparing(
         "plan"
     ),
