@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,7 @@ from mreps.workflows.treatment.sums import DOSE_FILE, Course, Tally
 from mreps.workflows.treatment.tables import tables_of
 
 MOST_FRACTIONS = 200
+_NO_REMEDY = re.compile(r";[^.;]*--other-patient")  # a course is one patient's
 
 
 def course(
@@ -135,7 +137,7 @@ def _followed(plan: Plan, out: Path, overwrite: bool, visit: Visit) -> tuple[Fol
     try:
         return followed(plan, out, overwrite, visit)
     except InputError as error:
-        raise InputError(str(error).removeprefix(f"{visit.name}: ")) from None
+        raise InputError(_NO_REMEDY.sub("", str(error).removeprefix(f"{visit.name}: "))) from None
     except Exception as error:
         raise InputError(f"mreps itself failed ({error!r}).") from error
 
