@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -7,8 +9,11 @@ from support import clinic
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
+from mreps.io.describe import describe
 from mreps.io.images.files import from_sitk, to_sitk
 from mreps.io.images.scans import read_grid, read_scan, write_displacement, write_volume
+from mreps.workflows.inputs.cases import find_cases
+from mreps.workflows.inputs.loading import load_case
 
 TURN = Rotation.from_euler("xy", [30, 30], degrees=True).as_matrix()
 MATRIX = affine(TURN * [0.5, -0.75, 2.0], [10, -20, 30])
@@ -67,6 +72,22 @@ def test_a_fourth_axis_gives_channels(tmp_path, join, ending):
     first, second = read_scan(tmp_path / f"a.{ending}").channels
     assert np.array_equal(first.array, VOLUME.array) and np.array_equal(second.array, VOLUME.array + 1)
     assert np.allclose(second.index_to_world, MATRIX, atol=1e-5)
+
+
+def test_a_files_volumes_are_listed_and_chosen(tmp_path):
+    phases = [to_sitk(VOLUME.with_array(np.full(VOLUME.grid.shape, value, np.int16))) for value in (4, 5, 6)]
+    for name in "case_1", "case_2":
+        sitk.WriteImage(sitk.JoinSeries(phases), str(file := tmp_path / f"{name}.nii"))
+    assert "--series :3 has values from 6 to 6" in describe(file)
+    notes = []
+    assert len(read_scan(file, note=notes.append).channels) == 3 and "--series :1" in notes[0]
+    assert [one.array.max() for one in read_scan(file, series=":3,1").channels] == [6, 4]
+    labels = {"organ": VOLUME.with_array(np.ones(VOLUME.grid.shape, bool))}
+    cases = [replace(case, labels=labels) for case in find_cases(tmp_path, series=":2")]
+    scans = [load_case(case, [clinic.Organ("organ")]).scan for case in cases]
+    assert [[one.array.max() for one in scan.channels] for scan in scans] == [[5], [5]]
+    with pytest.raises(InputError, match="no volume 4"):
+        read_scan(file, series="4")
 
 
 def test_channels_must_overlap():

@@ -35,7 +35,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "a DICOM REG from the plan to the scan, or a folder of them, to start from",
     },
     "--series": {
-        "help": "which image, where a case has several: a DICOM series (5), its volume (5:2), or t1,flair"
+        "help": "which image, of several: a DICOM series (5), a volume (5:2, or :2 of a file), or t1,flair"
     },
     "--figure": {"choices": get_args(FigureChoice), "help": "kind of m-rep (default: auto)"},
     "--align": {

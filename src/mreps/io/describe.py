@@ -62,9 +62,11 @@ def _image(path: Path) -> Lines:
         yield from grid_lines(grid)
         yield from (f"value {one:g}{names.get(one, '')}: {voxel_count(n, grid)}" for one, n in counts.items())
     else:
-        low, high = np.nanmin(array), np.nanmax(array)
+        low, high = (end([end(one.array) for one in image.layers]) for end in (np.nanmin, np.nanmax))
         yield f"image, {counted(len(image.layers), 'channel')}, values from {low:g} to {high:g}"
         yield from grid_lines(grid)
+        for number, one in enumerate(image.layers if image.layers[1:] else (), 1):
+            yield f"--series :{number} has values from {np.nanmin(one.array):g} to {np.nanmax(one.array):g}"
     yield from notes
 
 

@@ -131,7 +131,7 @@ def edit(
         require_formats(formats if folder else (), first_series(case))
 
         notes: list[str] = []
-        scan = read_scan(case.image, note=notes.append)
+        scan = read_scan(case.image, series=series, note=notes.append)
         stored = None if prior is None else stored_prior(prior, cases=False)
         if folder and report.get("structures") and stored is None:
             raise InputError(

@@ -213,7 +213,7 @@ def _segment(plan: Plan, output: _Output, case: CaseInputs, note: Note, progress
             if painted or finished_report(folder):
                 return restored(folder)
         notes: list[str] = []
-        scan = read_scan(case.image, note=notes.append)
+        scan = read_scan(case.image, series=case.series, note=notes.append)
         drawn = (
             {}
             if case.contours is None

@@ -69,7 +69,7 @@ def whole_plan(images: Any, labels: Any, series: str | None, roles: Mapping[str,
         return None
     image = with_series(first).image
     require_drawn_on(world_of(path), world_of(image), path.name, lambda _: None)
-    scan = read_scan(image)
+    scan = read_scan(image, series=first.series)
     structures = plan_structures(path, scan, roles, lambda text: log.warning("%s", text))
     return StructureSet(structures, scan_digest(scan), np.eye(4))
 

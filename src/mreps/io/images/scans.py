@@ -1,6 +1,7 @@
 """Scans from any source, and volumes and displacement fields as files."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +35,8 @@ from mreps.io.worlds import ANY_WORLD, World, frames_differ, matrix_beside, worl
 def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) -> Scan:
     """Read a file, a DICOM folder or slice, a `Series`, a SimpleITK image, a `Volume` or a `Scan`.
 
-    A list or tuple of these gives one channel each. `series` chooses among the series of a DICOM folder.
+    A list or tuple of these gives one channel each. `series` chooses among the series of a DICOM folder,
+    or among the volumes of a file that has several: ":2", or ":2,1".
     """
     sources: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not sources:
@@ -42,10 +44,10 @@ def read_scan(source: Any, *, series: str | None = None, note: Note = ignore) ->
     sources = [one for part in sources for one in volumes_in(part, series) or [part]]
     if len(volumes := [one for one in sources if isinstance(one, Series) and one.volume]) > 1:
         note(f"The volumes of the series were taken as channels: {listed(volumes)}. --series chooses one.")
-    first = _read_one(sources[0], ANY_WORLD, note)
+    first = _read_one(sources[0], series, ANY_WORLD, note)
     world, channels = world_of(sources[0]) if sources[1:] else ANY_WORLD, list(first.channels)
     for source in sources[1:]:
-        scan, what = _read_one(source, world, note), f"Channel {len(channels) + 1}"
+        scan, what = _read_one(source, series, world, note), f"Channel {len(channels) + 1}"
         if frames_differ(world_of(source), world):
             _require_same_voxels(scan.grid, first.grid, what, note)
         require_overlap(scan.grid.corners, first.grid, what)
@@ -103,7 +105,7 @@ def _ending_in(target: Source, *endings: str) -> Source:
     return target
 
 
-def _read_one(source: Any, beside: World, note: Note) -> Scan:
+def _read_one(source: Any, choice: str | None, beside: World, note: Note) -> Scan:
     modality, frame, name = None, None, "the image"
     if isinstance(source, Scan):
         layers, modality, frame = source.channels, source.modality, source.frame
@@ -113,7 +115,8 @@ def _read_one(source: Any, beside: World, note: Note) -> Scan:
         layers, name = (read_series(source, note),), "the series"
         modality, frame = source.scan_modality, frame_hash(source.frame_uid)
     elif isinstance(source, str | os.PathLike):
-        layers, name = _read_file(existing(source), beside, note), Path(source).name
+        name = Path(source).name
+        layers = _chosen(_read_file(existing(source), beside, note), choice, name, note)
     elif hasattr(source, "GetDirection"):
         layers = unpack_sitk(source).layers
     elif isinstance(source, NibabelImage):
@@ -135,6 +138,21 @@ def _read_file(path: Path, beside: World, note: Note) -> tuple[Volume, ...]:
         )
     image = read_image_file(path, note)
     return image.placed(matrix_beside(image.forms, beside, path.name, note)).layers
+
+
+def _chosen(volumes: tuple[Volume, ...], choice: str | None, name: str, note: Note) -> tuple[Volume, ...]:
+    """Return the volumes of a file that are asked for by number, from 1; unasked, all."""
+    if len(volumes) == 1:
+        return volumes
+    wanted = re.sub(r"\s|^:", "", str(choice or "").strip()).casefold()
+    if not re.fullmatch(r"\d+(,\d+)*", wanted):
+        if wanted != "all":
+            note(f"The {len(volumes)} volumes of {name} were taken as channels. --series :1 chooses one.")
+        return volumes
+    numbers = [int(number) for number in wanted.split(",")]
+    if not all(1 <= number <= len(volumes) for number in numbers):
+        raise InputError(f"{name} has no volume {wanted}. Choose from --series :1 to :{len(volumes)}.")
+    return tuple(volumes[number - 1] for number in numbers)
 
 
 def _finite(volume: Volume, name: str, note: Note) -> Volume:

@@ -78,6 +78,7 @@ def image_cases(files: Sequence[Path], choice: str | None, labelled: Collection[
 
     `labelled` are the names under which the labels go; `choice` picks contrasts, as in "t1,flair".
     """
+    choice = _of_files(choice)
     keys = {subject_key(case_name(file)) for file in files if not is_labels(file)}
     files = [
         file
@@ -161,6 +162,7 @@ def subject_images(
     folders: Sequence[Path], organs: Sequence[Wanted], choice: str | None, labels: Sequence[Path]
 ) -> Named:
     """Return the images in subjects' folders. `labels` are their label files, whose names may say which."""
+    choice = _of_files(choice)
     found: Named = []
     for subject, files in _by_subject(folders, derived=False).items():
         images = [
@@ -234,6 +236,11 @@ def _numbered_apart(subject: str, files: Sequence[Path]) -> list[tuple[str, list
     if len(groups) < 2 or len({re.sub(r"\d+", "#", " ".join(key)) for key in groups}) > 1:
         return [(subject, list(files))] if files else []
     return [(_within(subject, case_name(own[0])), own) for own in groups.values()]
+
+
+def _of_files(choice: str | None) -> str | None:
+    """A choice such as ":2" is among the volumes within each file."""
+    return None if choice and choice.lstrip().startswith(":") else choice
 
 
 def _is_contrast(file: Path, name: str) -> bool:

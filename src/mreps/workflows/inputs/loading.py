@@ -102,6 +102,6 @@ def with_series(case: CaseInputs) -> CaseInputs:
 def load_case(case: CaseInputs, organs: Sequence[Organ]) -> Case:
     notes: list[str] = []
     image = with_series(case).image
-    scan = read_scan(image, note=notes.append)
+    scan = read_scan(image, series=case.series, note=notes.append)
     masks = read_masks(case.labels, organs, like=scan.grid, drawn_on=image, note=notes.append)
     return Case(scan, masks, load_landmarks(case.landmarks), notes=tuple(notes))
