@@ -13,9 +13,8 @@ from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.tables import Row, Table
 from MRepTrainingLib import scene_cases
 from MRepTrainingLib.logic import MRepTrainingLogic
-from MRepTrainingLib.state import State
+from MRepTrainingLib.state import FOLDERS, SCENE, State
 
-FOLDERS, SCENE = range(2)
 ALIGNMENTS, MODALITIES, FIGURES = map(get_args, (Align, ModalityChoice, FigureChoice))
 
 

@@ -7,9 +7,8 @@ from mreps_slicer.jobs.training import RoleRow
 from mreps_slicer.widgets.fields import set_items
 from mreps_slicer.widgets.panel import Section
 from mreps_slicer.widgets.tables import Row, Table
-from MRepTrainingLib.cases_section import FOLDERS
 from MRepTrainingLib.logic import MRepTrainingLogic
-from MRepTrainingLib.state import State
+from MRepTrainingLib.state import FOLDERS, State
 
 MOST_ROWS = 10
 

@@ -10,6 +10,8 @@ from mreps_slicer.widgets.panel import Panel
 from MRepTrainingLib.display import Display
 from MRepTrainingLib.logic import MRepTrainingLogic
 
+FOLDERS, SCENE = range(2)  # where the cases are taken from
+
 
 @dataclass(eq=False)
 class State:
