@@ -15,7 +15,7 @@ SURE, LEANING = 6.0, 0.15  # log odds: the most that the networks say, and what 
 NEAR = 0.2  # radii from the boundary, within which that agreement is measured
 REACH = 0.45  # radii: the furthest that the boundary moves in a round
 ROUNDS = 3
-AGAIN = (0.6, 0.055)  # another round follows one with this agreement, which changed this share of the voxels
+AGAIN = (0.7, 0.055)  # another round follows one with this agreement, which changed this share of the voxels
 
 
 def classified(start: Evidence, match: ProfileMatch) -> Volume:
