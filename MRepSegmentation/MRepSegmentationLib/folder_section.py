@@ -1,4 +1,7 @@
-"""Segmenting a folder, and stepping through its cases."""
+"""Segmenting, checking or mending a folder, and stepping through its cases."""
+
+from collections.abc import Callable
+from typing import Any
 
 from mreps.io.stored.overview import worst_of
 from mreps_slicer.jobs.segmenting import CaseRow
@@ -20,7 +23,8 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
         self._out = ""
         for edit in self.ui.imagesPath, self.ui.contoursPath, self.ui.resultsPath:
             for_paths(edit)
-        panel.press(self.ui.batchButton, self._run)
+        panel.press(self.ui.batchButton, self._segment)
+        panel.press(self.ui.checkAllButton, lambda: self._run(self.logic.check_folder))
         panel.key("PgDown", lambda: self.table.step(1))
         panel.key("PgUp", lambda: self.table.step(-1))
 
@@ -28,13 +32,17 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
         ui, panel = self.ui, self.panel
         checking, lacking = ui.startCombo.currentIndex == LABELS, None
         ui.contoursPathCaption.text = "Labels:" if checking else "Contours:"
-        ui.batchButton.text = "Check all" if checking else "Segment all"
+        ui.batchButton.text = "Mend all" if checking else "Segment all"
+        ui.checkAllButton.visible = checking
         if not (ui.imagesPath.currentPath and ui.resultsPath.currentPath):
             lacking = "Choose the folders of the images and of the results first."
         elif not (
             checking or self.state.prior or (ui.contoursPath.currentPath and ui.organsEdit.text.strip())
         ):
             lacking = "Choose a prior; or else a folder of contours, and name their organs under Advanced."
+        panel.allow(ui.checkAllButton, panel.busy or lacking)
+        if checking and not ui.contoursPath.currentPath:  # a check may find them beside the images
+            lacking = lacking or "Choose the folder of the labels first."
         panel.allow(ui.batchButton, panel.busy or lacking)
         self._opened = {key: review for key, review in self._opened.items() if nodes.in_scene(review.node)}
         self.table.fill([self._row(case) for case in self._cases.values()])
@@ -56,11 +64,14 @@ class FolderSection(Section[MRepSegmentationLogic, State]):
             bool(case.failure),
         )
 
-    def _run(self) -> None:
+    def _segment(self) -> None:
+        mending = self.ui.startCombo.currentIndex == LABELS
+        self._run(self.logic.mend_folder if mending else self.logic.segment_folder)
+
+    def _run(self, run: Callable[..., Any]) -> None:
         ui, panel = self.ui, self.panel
         self._out = ui.resultsPath.currentPath
         paths = ui.imagesPath.currentPath, self._out
-        run = self.logic.check_folder if ui.startCombo.currentIndex == LABELS else self.logic.segment_folder
         panel.run(run(*paths, self.state.choices(), ui.contoursPath.currentPath), self._list)
 
     def _list(self, cases: tuple[CaseRow, ...]) -> None:

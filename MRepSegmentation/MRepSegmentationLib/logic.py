@@ -235,6 +235,14 @@ class MRepSegmentationLogic(Logic):
         paths = _folder_paths(images, out, choices, contours)
         return await self.runner.call(segmenting.segment_folder, *paths, choices.settings())
 
+    @task("Mending the folder")
+    async def mend_folder(
+        self, images: str | Path, out: str | Path, choices: Choices, labels: str | Path
+    ) -> tuple[segmenting.CaseRow, ...]:
+        """Do what `mreps segment --from` does, with the prior and the options among `choices`."""
+        paths = _folder_paths(images, out, choices, labels)
+        return await self.runner.call(segmenting.mend_folder, *paths, choices.settings())
+
     @task("Checking the folder")
     async def check_folder(
         self, images: str | Path, out: str | Path, choices: Choices, labels: str | Path | None = None

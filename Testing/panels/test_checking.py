@@ -89,8 +89,24 @@ def test_a_folder_is_checked_worst_first_and_its_table_follows_an_export(user, r
     user.choose(ui.startCombo, CHECKING)
     for edit, name in (ui.imagesPath, "images"), (ui.contoursPath, "labels"), (ui.resultsPath, "out"):
         edit.currentPath = str(tmp_path / name)
-    press(user, ready, ui.batchButton)
+    press(user, ready, ui.checkAllButton)
     assert [row[:2] for row in cells(ui.caseTable)] == [["b", "failed"], ["a", "good"]]
     ready.logic.confirm(ready.state.review, "prostate").wait()
     press(user, ready, ui.exportButton)
     assert ",True," in (tmp_path / "out/results.csv").read_text().splitlines()[-1]
+
+
+def test_a_folder_of_labels_is_mended(user, ready, day, tmp_path):
+    ui, truth = ready.ui, day.masks["prostate"]
+    island = np.roll(truth.array & np.roll(truth.array, 8, 1), 25, 0)
+    clinic.save(tmp_path / "images/a.nrrd", day.scan.image)
+    clinic.save(tmp_path / "labels/a.nrrd", truth.with_array((truth.array | island) * np.uint8(2)))
+    user.choose(ui.startCombo, CHECKING)
+    ui.organsEdit.text = "prostate"
+    ui.imagesPath.currentPath, ui.resultsPath.currentPath = str(tmp_path / "images"), str(tmp_path / "out")
+    settle(user, ready)
+    assert ui.batchButton.text == "Mend all" and "labels first" in ui.batchButton.toolTip
+    ui.contoursPath.currentPath = str(tmp_path / "labels")
+    press(user, ready, ui.batchButton)
+    assert cells(ui.caseTable)[0][:2] == ["a", "good"]
+    assert island.any() and dice(ready, "prostate", truth) > 0.99

@@ -1,6 +1,7 @@
 """Mending a result."""
 
 from dataclasses import replace
+from typing import Any
 
 from mreps import Result
 from mreps.base.arrays import Array
@@ -48,15 +49,11 @@ def fit_painting(
 
 
 def mark_fine(progress: Progress, inputs: Inputs, state: Array, flag: Flag) -> Outcome:
-    result = result_of(state)
-    organ = known_name(flag.organ, result.organs, "result")
-    return outcome_of(amended(result, inputs.scan, organ, fine=[flag.patch]), inputs.grid)
+    return outcome_of(_amended(inputs, state, flag.organ, fine=[flag.patch]), inputs.grid)
 
 
 def confirm(progress: Progress, inputs: Inputs, state: Array, organ: str) -> Outcome:
-    result = result_of(state)
-    name = known_name(organ, result.organs, "result")
-    return outcome_of(amended(result, inputs.scan, name, confirmed=True), inputs.grid)
+    return outcome_of(_amended(inputs, state, organ, confirmed=True), inputs.grid)
 
 
 def set_tolerance(progress: Progress, inputs: Inputs, state: Array, mm: float) -> Outcome:
@@ -64,8 +61,11 @@ def set_tolerance(progress: Progress, inputs: Inputs, state: Array, mm: float) -
 
 
 def _edited(inputs: Inputs, state: Array, organ: str, points: Array, line: bool) -> Result:
-    result = result_of(state)
-    given = result, inputs.scan, known_name(organ, result.organs, "result")
     if line:
-        return amended(*given, contours=[Contour(points, closed=False)])
-    return amended(*given, points=points)
+        return _amended(inputs, state, organ, contours=[Contour(points, closed=False)])
+    return _amended(inputs, state, organ, points=points)
+
+
+def _amended(inputs: Inputs, state: Array, organ: str, **changes: Any) -> Result:
+    result = result_of(state)
+    return amended(result, inputs.scan, known_name(organ, result.organs, "result"), **changes)

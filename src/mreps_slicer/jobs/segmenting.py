@@ -92,21 +92,27 @@ def run_stage(progress: Progress, inputs: Inputs, state: Array, stage: Stage, ma
 def segment_folder(
     progress: Progress, images: str, out: str, prior: str | None, contours: str | None, settings: Settings
 ) -> tuple[CaseRow, ...]:
-    _cases.cache_clear()
     batch = mreps.segment(images, prior, out=out, contours=contours, **vars(settings), progress=progress)
+    return _rows(batch, images, prior)
+
+
+def mend_folder(
+    progress: Progress, images: str, out: str, prior: str | None, labels: str | None, settings: Settings
+) -> tuple[CaseRow, ...]:
+    batch = mreps.segment(images, prior, out=out, labels=labels, **vars(settings), progress=progress)
     return _rows(batch, images, prior)
 
 
 def check_folder(
     progress: Progress, images: str, out: str, prior: str | None, labels: str | None, settings: Settings
 ) -> tuple[CaseRow, ...]:
-    _cases.cache_clear()
     options = {name: value for name, value in vars(settings).items() if name != "match"}
     return _rows(mreps.check(images, labels, prior, out=out, **options, progress=progress), images, prior)
 
 
 def _rows(batch: mreps.Batch[mreps.Segmentation], images: str, prior: str | None) -> tuple[CaseRow, ...]:
     """Return the cases that have results, worst first, and then the others."""
+    _cases.cache_clear()  # the folder may have changed since its last run
 
     def row(name: str) -> CaseRow:
         done, notes = batch.get(name), tuple(batch.notes.get(name, ()))
