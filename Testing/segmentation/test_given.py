@@ -59,6 +59,16 @@ def test_mending_keeps_what_is_right_of_a_label_and_is_no_worse_than_the_result(
     assert is_sound(found) and bool(found.notes) == (kind != "island")
 
 
+@pytest.mark.parametrize("work", [checked, mended])
+def test_a_label_that_the_image_round_it_bears_out_is_good_though_the_result_is_wrong(work):
+    astray, true = result_of(slab(), shift=(0, 6, 5), error_mm=0.6), own().organs["organ"].depth
+    assert organ(checked, TRUE, astray).verdict.grade != "good"
+    found = work({"organ": mask(TRUE)}, astray, GRID, 2.0, lambda *_: true).organs["organ"]
+    assert found.verdict.grade == "good" and np.array_equal(found.surface.fill(GRID).array, TRUE)
+    leaking = checked({"organ": mask(SPOILT["leak"])}, astray, GRID, 2.0, lambda *_: true)
+    assert leaking.organs["organ"].verdict.grade != "good"
+
+
 def test_a_failed_result_neither_passes_nor_overrules_a_label():
     failed = own(verdict=Verdict(0.9, alarm=Alarm("failed", "it is not there")))
     assert "cannot confirm" in organ(checked, TRUE, failed).verdict.reason

@@ -16,6 +16,7 @@ from mreps.segmentation.cohort import Organ
 from mreps.segmentation.given import checked, mended
 from mreps.segmentation.options import Options
 from mreps.segmentation.prior import Prior
+from mreps.segmentation.rematching import Rematch
 from mreps.segmentation.result import Result
 from mreps.segmentation.segment import run_stage, segment_scan
 from mreps.workflows.inputs.organs import OrganNames, among, known_name, required_organs
@@ -88,7 +89,8 @@ class Plan:
                 return own
         progress(0.7, "Judging the labels")
         use = checked if self.labels == "check" else mended
-        return use(labels, own, scan.grid, self.options.tolerance_mm)
+        rematch = Rematch(scan, self.prior, own) if self.prior and own else None
+        return use(labels, own, scan.grid, self.options.tolerance_mm, rematch)
 
 
 def after_stage(
