@@ -58,3 +58,28 @@ def test_a_side_that_is_missed_all_over_gains_a_fifth_from_one_click():
     after = edit_organ(before, SCAN, None, "organ", points=(0, 0, 9))
     was, now = (compare_masks(one.masks(GRID)["organ"], mask(TRUE)).dice for one in (before, after))
     assert 1 - now < 0.8 * (1 - was)
+
+
+def test_a_missed_lobe_is_followed_further_where_the_image_shows_it():
+    lobe = ball((0, 0, 12), 7) & ~TRUE
+
+    def gained(image):
+        after = edit_organ(mistaken(TRUE, 1.5), Scan((mask(image),)), None, "organ", points=(0, 0, 19))
+        return after.masks(GRID)["organ"].array[lobe].mean()
+
+    assert gained(SCAN.image.array + 60 * lobe) > 1.3 * gained(SCAN.image.array)
+
+
+def test_a_second_click_in_one_place_takes_away_a_leak_that_the_first_left():
+    result, leak = mistaken(TRUE | ball((0, 5, 12), 6), 0.5), ball((0, 5, 12), 6) & ~TRUE
+    left = []
+    for _ in range(2):
+        result = edit_organ(result, SCAN, None, "organ", points=(0, -1.5, 9))
+        left.append(result.masks(GRID)["organ"].array[leak].mean())
+    assert left[1] < 0.5 * left[0]
+
+
+def test_a_click_in_a_thin_neck_does_not_cut_off_what_lies_beyond():
+    before = mistaken(TRUE | ball((0, 14, 0), (1.9, 22, 1.9)) | ball((0, 32, 0), 5), 0.5)
+    after = edit_organ(before, SCAN, None, "organ", points=(0.3, 22, -0.6))
+    assert after.masks(GRID)["organ"].array[ball((0, 32, 0), 4)].all()

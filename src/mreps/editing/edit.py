@@ -9,9 +9,12 @@ from scipy.spatial import cKDTree
 from mreps.base.arrays import Array, norm
 from mreps.base.choices import require_tolerance
 from mreps.base.errors import InputError
+from mreps.editing.choices import choices_of
+from mreps.editing.click import Click
 from mreps.editing.marks import clicks, place_of, require_near, superseded_by, without
+from mreps.editing.mistake import mistakes_at
 from mreps.editing.paint import Paint
-from mreps.editing.pull import Click
+from mreps.editing.pull import pulled, severs
 from mreps.fitting.drawing import Drawing, points_along
 from mreps.imaging.depths import depth_of, extent_along, moments
 from mreps.imaging.marks import Contour
@@ -29,7 +32,8 @@ from mreps.uncertainty.verdict import Alarm
 
 MOST_PINS = 100  # points that stand for one painting in later edits
 MOST_PULLS = 12  # clicks in one edit; more of them trace the boundary, as a contour does
-LEFT_TIPS = 0.02  # the share of the m-rep's tips that an edit may leave a voxel behind, as residue
+LEFT_TIPS = 0.02  # the share of the m-rep's tips that an edit may leave behind, as residue,
+RESIDUE = 0.1  # by a voxel or so many radii: about the most by which a fit misses an organ
 REDRAWN = 0.15  # the share of an organ's volume that an edit must change to answer an alarm
 
 
@@ -112,18 +116,21 @@ def _marked(before: OrganResult, marks: tuple[Contour, ...], image: Volume) -> O
     organ, left = _with_ends_at(organ, marks, grid)
     held = np.concatenate([np.empty((0, 3)), *(points_along(mark, step) for mark in organ.marks)])
     single = [mark for mark in left if len(mark.points) == 1]
-    pulled = single if len(single) <= MOST_PULLS else []
-    for mark in pulled:
-        if pull := Click(mark.points[0], organ, image, held).pull():
-            organ = _reshaped(organ, pull.applied(), grid)
+    pulls = single if len(single) <= MOST_PULLS else []
+    for mark in pulls:
+        click = Click(mark.points[0], organ, image, held)
+        if mistakes := mistakes_at(click, choices_of(click)):
+            organ = _reshaped(organ, pulled(organ.depth, mistakes), grid)
         held = np.vstack([held, mark.points])
     if left:
         drawing = Drawing.of([*organ.marks, *left], step, grid)
-        traced = len(left) > len(pulled)
-        if traced or np.abs(organ.depth.sample(drawing.points)).max() > 0.35 * step:
-            organ = _reshaped(
-                organ, conformed(organ.depth, drawing, (NEAR, CLOSE, CLOSE) if traced else (CLOSE,)), grid
-            )
+        miss_mm = np.abs(organ.depth.sample(drawing.points)).max()
+        if len(left) > len(pulls):
+            organ = _reshaped(organ, conformed(organ.depth, drawing, (NEAR, CLOSE, CLOSE)), grid)
+        elif miss_mm > 0.35 * step:
+            depth = conformed(organ.depth, drawing, (CLOSE,))
+            if not severs(organ.depth, depth, replace(click, organ=organ), miss_mm + click.voxel_mm):
+                organ = _reshaped(organ, depth, grid)
     kind = "points" if all(len(mark.points) == 1 for mark in marks) else "contours"
     return _recorded(
         before, organ, Edit(kind, marks), np.concatenate([points_along(mark, step) for mark in marks]), grid
@@ -188,7 +195,8 @@ def _recorded(before: OrganResult, organ: OrganResult, edit: Edit, points: Array
     """Add an edit, lay the m-rep on the new boundary, and clear the doubt that the edit bears on."""
     surface, voxel = organ.surface, float(organ.depth.grid.spacing.min())
     moved = np.abs(trimmed(before.depth, before.planes).sample(surface.vertices))
-    reach = 3 * voxel + 0.1 * moments(organ.depth)[1]
+    radius = moments(organ.depth)[1]
+    reach = 3 * voxel + 0.1 * radius
     apart = cKDTree(points).query(surface.vertices, distance_upper_bound=2 * reach + 2 * moved.max())[0]
     sure = np.maximum(
         np.clip(2 - apart / reach, 0, 1),
@@ -212,7 +220,7 @@ def _recorded(before: OrganResult, organ: OrganResult, edit: Edit, points: Array
             verdict, alarm=Alarm("doubtful", f"it was mended after this was found: {verdict.alarm.reason}")
         )
     tips = organ.model.tips
-    left = np.abs(organ.depth.sample(tips)) - np.abs(before.depth.sample(tips)) > voxel
+    left = np.abs(organ.depth.sample(tips)) - np.abs(before.depth.sample(tips)) > max(voxel, RESIDUE * radius)
     model = model_on(organ.depth, organ.model, grid) if left.mean() > LEFT_TIPS else organ.model
     return replace(organ, model=model, risk=risk, verdict=verdict, edits=(*organ.edits, edit), notes=notes)
 
