@@ -48,6 +48,12 @@ class Surround:
         )
         return cls(profiles, float(np.median(source.squashed(within[None]))))
 
+    @property
+    def edge(self) -> float:
+        """The step in value across the boundary: the median over the sides that are seen, or 0."""
+        steps = np.abs(self.profiles[:, 1] - self.profiles[:, 2])
+        return float(np.median(steps[np.isfinite(steps)])) if np.isfinite(steps).any() else 0.0
+
     def resemblance(self, usual: Array) -> float:
         """Return the correlation with usual profiles, over the sides that both have; 1 if too few."""
         both = np.isfinite(self.profiles + usual).all(axis=1)

@@ -111,7 +111,10 @@ def alarm_for(
             and abs(own.surround.inside - found[other].surround.inside) < apart / 3
         ):
             return Alarm("failed", f"its inside is now like that of the {other}, so it may not be there")
-    if usual.is_unlike(own.surround) and usual.inside_sds(own, noise) < 2 * INSIDE_SDS:
+    unlike, apart = usual.is_unlike(own.surround), abs(own.surround.inside - usual.inside[0])
+    if unlike and usual.inside_sds(own, noise) > 1.5 * INSIDE_SDS and own.surround.edge < apart / 4:
+        return Alarm("failed", "its inside is now like the tissue round it, so it may not be there")
+    if unlike and usual.inside_sds(own, noise) < 2 * INSIDE_SDS:
         return Alarm(
             "failed" if strange else "doubtful",
             "the grey values across its boundary are unlike those in training",
