@@ -37,6 +37,11 @@ class Placement:
     sure: bool = True  # or else what the user drew, if anything, knows better
     shifts: dict[str, Array] = field(default_factory=dict)  # of organs from their means, in the prior's frame
 
+    def __post_init__(self) -> None:
+        """Round it, since later stages amplify the errors that the order of a file's axes leaves in it."""
+        linear, shift = self.prior_to_scan[:3, :3], self.prior_to_scan[:3, 3]
+        object.__setattr__(self, "prior_to_scan", affine(linear.round(7), shift.round(4)))
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:

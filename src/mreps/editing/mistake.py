@@ -12,6 +12,7 @@ from mreps.editing.choices import Choices
 from mreps.editing.click import Click
 from mreps.editing.walker import walked
 from mreps.editing.weights import CUT_WEIGHTS, GROW_WEIGHTS
+from mreps.imaging.masks import nearest_seeds
 from mreps.imaging.resampling import averaged
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid
@@ -137,7 +138,7 @@ class Mistake:
         odds = self.features @ (CUT_WEIGHTS if self.cuts else GROW_WEIGHTS)
         shifts = self.depths + odds * self.length_mm / STEEPNESS
         across = (self.depths <= 0).reshape(self.grid.shape)  # there, the odds say nothing
-        nearest = ndimage.distance_transform_edt(across, self.grid.spacing, False, True)
+        nearest = nearest_seeds(~across, self.grid)
         return np.maximum(shifts.reshape(self.grid.shape)[*nearest].ravel(), 0)
 
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from mreps.base.arrays import Array, bounds, norm
 from mreps.imaging.isosurface import zero_level
-from mreps.imaging.masks import occupied_box, padded
+from mreps.imaging.masks import nearest_seeds, occupied_box, padded
 from mreps.imaging.resampling import averaged
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
@@ -44,7 +44,7 @@ def depth_of(field: Volume, margin_mm: float, including: Array | None = None) ->
     own[beside] = squares[beside] ** -0.5
     seeds = (own > 0) & (own < 1.01 * np.median(grid.spacing))
     seeds = (seeds if seeds.any() else own > 0).reshape(inside.shape)
-    nearest = ndimage.distance_transform_edt(~seeds, grid.spacing, False, True)
+    nearest = nearest_seeds(seeds, grid)
     apart = np.zeros(inside.shape, np.float32)
     for index, at, step_mm in zip(
         nearest, np.indices(inside.shape, np.int32, True), grid.spacing, strict=True
@@ -97,7 +97,7 @@ def lobes_of(depth: Volume, neck_mm: float) -> tuple[Array, int]:
 
 def without_lobes(depth: Volume, lobes: Array, kept: Array) -> Volume:
     """Return a field that is positive where a solid is nearest to the `kept` of its lobes."""
-    nearest = ndimage.distance_transform_edt(lobes == 0, depth.grid.spacing, False, True)
+    nearest = nearest_seeds(lobes > 0, depth.grid)
     gone = ~np.isin(lobes[*nearest], kept) & (depth.array > 0)
     return depth.with_array(np.where(gone, -depth.array, depth.array))
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from mreps.base.arrays import Array
 from mreps.imaging.transforms import affine
-from mreps.imaging.volume import Volume
+from mreps.imaging.volume import Grid, Volume
 
 
 def is_cut(organ: Volume) -> bool:
@@ -59,3 +59,11 @@ def points_in(mask: Volume) -> Array:
     """Return the centres of up to 3000 of its voxels, always the same ones."""
     index = np.argwhere(mask.array)
     return mask.grid.world(index[np.random.default_rng(0).permutation(len(index))[:3000]])
+
+
+def nearest_seeds(seeds: Array, grid: Grid) -> Array:
+    """Return (3, i, j, k): the index of the true voxel nearest to each.
+
+    Equally near ones are common, and rounding errors in the spacing must not choose among them.
+    """
+    return ndimage.distance_transform_edt(~seeds, (grid.spacing / grid.spacing.min()).round(4), False, True)

@@ -1,9 +1,9 @@
 """Distances from a closed mesh, and nearest points."""
 
 import numpy as np
-from scipy import ndimage
 
 from mreps.base.arrays import Array, bounds, dot, norm
+from mreps.imaging.masks import nearest_seeds
 from mreps.imaging.surface import Surface
 from mreps.imaging.volume import Grid, Volume
 
@@ -30,7 +30,7 @@ def signed_distance(surface: Surface, grid: Grid, reach_mm: float) -> Volume:
     order = order[np.all((cells[order] >= low) & (cells[order] < high), axis=1)]
     seeds = np.full(wanted.shape, -1, np.int32)
     seeds[tuple((cells[order] - low).T)] = order
-    feet = ndimage.distance_transform_edt(seeds < 0, grid.spacing, False, True)
+    feet = nearest_seeds(seeds >= 0, grid)
     offsets = (feet - np.indices(wanted.shape, np.int32)).astype(np.float32)
     squares = np.tensordot(grid.spacing.astype(np.float32) ** 2, offsets**2, 1)
     radii = 1.5 * np.sqrt(areas) + grid.spacing.min()
