@@ -7,13 +7,13 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import clinic
+from support.clinic import from_sitk
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.survey import survey
-from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
 
 TURN = Rotation.from_euler("xz", [20, 35], degrees=True).as_matrix()

@@ -5,12 +5,13 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import clinic
+from support.clinic import from_sitk
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.io.describe import describe
-from mreps.io.images.files import from_sitk, to_sitk
+from mreps.io.images.files import to_sitk
 from mreps.io.images.scans import read_grid, read_scan, write_displacement, write_volume
 from mreps.workflows.inputs.cases import find_cases
 from mreps.workflows.inputs.loading import load_case

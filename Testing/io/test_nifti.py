@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from support import clinic
-from support.clinic import Organ
+from support.clinic import Organ, from_sitk
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Volume
 from mreps.io.files import RAS_TO_LPS
-from mreps.io.images.files import from_sitk, read_image_file
+from mreps.io.images.files import read_image_file
 from mreps.io.images.scans import read_grid, read_scan
 from mreps.io.labels.masks import read_masks
 from mreps.workflows.inputs.cases import CaseInputs, find_cases

@@ -4,7 +4,7 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import clinic
-from support.clinic import Organ, run
+from support.clinic import Organ, from_sitk, run
 
 from mreps.base.errors import InputError
 from mreps.imaging.surface import Surface
@@ -12,7 +12,6 @@ from mreps.imaging.transforms import about, affine
 from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct import read_rois
 from mreps.io.dicom.rtstruct_export import write_rtstruct, write_sections
-from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contents import is_unreviewed
 from mreps.io.labels.contour_masks import planes_of

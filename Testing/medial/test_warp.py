@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
+from support.clinic import from_sitk
 from support.results import GRID, X, slab, tube
 
 from mreps.base.errors import InputError
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
-from mreps.io.images.files import from_sitk, to_sitk
+from mreps.io.images.files import to_sitk
 from mreps.io.images.scans import write_displacement
 from mreps.mechanics.organs import Organ
 from mreps.medial.coordinates import Coordinates

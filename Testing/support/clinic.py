@@ -24,6 +24,7 @@ from pydicom.uid import (
 from mreps.imaging.surface import Surface
 from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
+from mreps.io.images.files import unpack_sitk
 
 CENTRE = np.array([40.0, -25.0, 10.0])
 RADII = np.array([20.0, 14.0, 10.0])
@@ -312,6 +313,11 @@ def save_registration(path, fixed, moving, moving_to_fixed, *more):
         ],
     )
     return save_dicom(path, dataset)
+
+
+def from_sitk(image):
+    (volume,) = unpack_sitk(image).layers
+    return volume
 
 
 def circle(x, y, z, radius, count=48):

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 from support import clinic
 from support.align import reordered
-from support.clinic import Organ
+from support.clinic import Organ, from_sitk
 
 import mreps
 from mreps.base.errors import InputError
@@ -17,7 +17,6 @@ from mreps.imaging.transforms import affine
 from mreps.imaging.volume import Grid, Volume
 from mreps.io.dicom.choosing import find_series
 from mreps.io.dicom.rtstruct_export import write_rtstruct
-from mreps.io.images.files import from_sitk
 from mreps.io.images.scans import read_scan
 from mreps.io.labels.contours import read_contours
 from mreps.io.labels.masks import read_masks

@@ -111,13 +111,6 @@ def unpack_sitk(image: Any, source: object = "The image") -> ImageFile:
     return ImageFile(_layers(values, _matrix(image)), _fields(image))
 
 
-def from_sitk(image: Any) -> Volume:
-    layers = unpack_sitk(image).layers
-    if len(layers) > 1:
-        raise InputError(f"The image has {len(layers)} values a voxel. Give one of them.")
-    return layers[0]
-
-
 def to_sitk(volume: Volume) -> Any:
     array = volume.array
     return _placed((array.view(np.uint8) if array.dtype == bool else array).T, volume.grid)
