@@ -42,7 +42,7 @@ MIRROR = affine(np.diag([1.0, 1.0, -1.0]))
 SURE = 0.25  # of a new scan's usual support
 ENOUGH = 0.65  # of a new scan's usual support: an upright placement with this much is taken at once
 BETTER = 1.6  # times the upright support that a turned placement needs, unless training scans were turned
-MOST_VOTERS = 12_000
+MOST_VOTERS, TURN_VOTERS = 12_000, 3000  # on the place, and on the turn
 _DIAGONALS = SHELL[(SHELL[:, 2] == 0) & (np.abs(SHELL).sum(axis=1) == 2)]
 
 
@@ -146,7 +146,7 @@ class Localiser:
         angles = np.arange(TURNS) * 2 * np.pi / TURNS
         best = upright
         for flip in (np.eye(4), MIRROR)[: 1 + is_stack(scan.grid)]:
-            some = voxels[:: 2 if len(voxels) > 3000 else 1]
+            some = voxels[:TURN_VOTERS]
             supports = np.array([self._voted(image, some, turn(angle) @ flip).support for angle in angles])
             near = (supports.argmax() + np.arange(-2, 3)) % TURNS
             angle = np.angle((supports[near] ** 2 + 1e-30) @ np.exp(1j * angles[near]))
