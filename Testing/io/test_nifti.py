@@ -56,7 +56,7 @@ def with_forms(path, array, qform=None, sform=None, codes=(1, 1), kind=None):
 def test_each_kind_of_file_is_read_in_its_place(tmp_path, kind, name, given_name, dtype):
     layers, notes = np.stack([VALUES, -VALUES], -1).astype(dtype), []
     nibabel.save(getattr(nibabel, kind)(layers, RAS_TO_LPS @ MATRIX), tmp_path / name)
-    scan = read_scan(tmp_path / given_name, note=notes.append)
+    scan = read_scan(tmp_path / given_name, series="all", note=notes.append)
     assert np.array_equal(np.stack([channel.array for channel in scan.channels], -1), layers)
     assert np.allclose(scan.grid.index_to_world, MATRIX, atol=1e-4) and not notes
     assert [(case.name, case.image.name) for case in find_cases(tmp_path)] == [("a", name)]

@@ -17,7 +17,7 @@ from mreps.base.errors import InputError
 from mreps.imaging.frames import Registration
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.registration.images import thinned
-from mreps.imaging.resampling import averaged, coarsened, finite
+from mreps.imaging.resampling import averaged, coarsened, finite, in_world_order
 from mreps.imaging.transforms import affine, apply
 from mreps.imaging.volume import Modality, Scan
 
@@ -36,11 +36,6 @@ class Placement:
     notes: tuple[str, ...] = ()
     sure: bool = True  # or else what the user drew, if anything, knows better
     shifts: dict[str, Array] = field(default_factory=dict)  # of organs from their means, in the prior's frame
-
-    def __post_init__(self) -> None:
-        """Round it, since later stages amplify the errors that the order of a file's axes leaves in it."""
-        linear, shift = self.prior_to_scan[:3, :3], self.prior_to_scan[:3, 3]
-        object.__setattr__(self, "prior_to_scan", affine(linear.round(7), shift.round(4)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +84,7 @@ class Frame:
 
         If the user has `drawn` on the scan, an alignment that is merely unsure is no such reason.
         """
+        scan = replace(scan, channels=tuple(map(in_world_order, scan.channels)))  # rounding errors alike
         subject = Subject(scan.image)
         self.kind.require(scan, subject.intensities)
         given, notes = self._given(scan, landmarks, training)
