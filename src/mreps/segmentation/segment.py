@@ -15,7 +15,7 @@ from mreps.base.words import listed
 from mreps.imaging.frames import Registration
 from mreps.imaging.marks import Landmarks
 from mreps.imaging.transforms import affine
-from mreps.imaging.volume import Scan
+from mreps.imaging.volume import Scan, Volume
 from mreps.medial.mrep import MRep
 from mreps.segmentation.checks import check_contours
 from mreps.segmentation.drawn import drawn_overlaps, shift_to
@@ -58,6 +58,10 @@ def segment_scan(
     if prior is None:
         return _without_prior(scan, drawn, options, progress)
     progress(0, "Aligning")
+    # The stages amplify rounding errors, in which a file's header and a scene's transforms differ.
+    scan = replace(
+        scan, channels=tuple(Volume(one.array, one.index_to_world.round(8)) for one in scan.channels)
+    )
     placement = prior.frame.place(
         scan,
         landmarks=landmarks,
