@@ -28,7 +28,7 @@ test-panels: $(SLICER)/.ready
 $(SLICER)/.ready: pyproject.toml | $(BIN)/python
 	$(or $(CONDA),$(error Slicer's Python comes from conda-forge. Install micromamba)) \
 		create --quiet --yes --prefix $(CURDIR)/$(SLICER) --override-channels --channel conda-forge python=3.12 >/dev/null
-	$(PIP) --python $(SLICER)/bin/python install --editable . --group test --group slicer --group host
+	$(PIP) --python $(SLICER)/bin/python install --editable '.[dask]' --group test --group slicer --group host
 	touch $@
 
 # The file, command and worker tests, in Windows' Python under Wine; not those whose time goes into arithmetic.
@@ -43,10 +43,11 @@ build/windows/.ready: pyproject.toml Testing/windows.sh | $(BIN)/python
 	PYTHON=$(BIN)/python Testing/windows.sh --set-up
 	touch $@
 
-lint: $(VENV)/.test $(VENV)/.lint
+# Types are checked against Slicer's Python and libraries, the oldest that are allowed.
+lint: $(VENV)/.lint $(SLICER)/.ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy
+	$(BIN)/mypy --python-executable $(SLICER)/bin/python --python-version 3.12
 
 # ARGS names parts: make bench ARGS="fit edit", make figures ARGS="populations speed". ARGS=--help lists them.
 PEERS = $(if $(wildcard ../shared/tools/baselines.py),$(VENV)/.peers build/unet/.ready)

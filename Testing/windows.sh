@@ -40,4 +40,9 @@ fi
 export WINEPATH="Z:$home/python;Z:$home/python/Library/bin" PYTHONPATH="Z:$PWD/src;Z:$home/libraries"
 export PYTHONPYCACHEPREFIX="Z:$home/bytecode"
 unset PYTHONDONTWRITEBYTECODE PYTHONUTF8
-wine "$home/python/python.exe" "$@" 2>&1 </dev/null | cat  # it cannot start on a terminal or a file
+{ # It cannot start on a terminal or a file. The consoles of killed workers live on, and would hold the pipe open.
+  status=0
+  wine "$home/python/python.exe" "$@" </dev/null || status=$?
+  wineserver --kill || true
+  exit $status
+} 2>&1 | cat
