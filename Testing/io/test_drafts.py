@@ -94,7 +94,7 @@ def test_a_writer_waits_for_another_and_undoes_the_half_work_of_one_that_was_kil
 
 
 def test_many_writers_take_turns(tmp_path, monkeypatch):
-    monkeypatch.setattr("mreps.io.stored.locks.POLL_SECONDS", 0)
+    monkeypatch.setattr("mreps.io.stored.locks.POLL_SECONDS", 0.001)
 
     def add_one(_):
         with claimed_folder(tmp_path / "new"), claimed_folder(tmp_path / "new"):
